@@ -1,0 +1,21 @@
+/** A step as a reviewer reads it. */
+export interface StepInfo {
+  readonly id: string;
+  readonly title: string;
+  /** What users of the cluster notice. */
+  readonly impact: string;
+  /** How we know that it is finished. */
+  readonly check: string;
+  /** When it stops with an error. */
+  readonly abort: string;
+  readonly undo: string;
+  /** It interrupts workloads, so the cluster's name has to be typed. */
+  readonly disruptive: boolean;
+  /** The pod network is down during it. */
+  readonly outage: boolean;
+  /** Once it has begun, the strategy cannot turn back at will. */
+  readonly pointOfNoReturn?: boolean;
+  /** Estimates: of the step, and of a rollback from just after it. */
+  readonly seconds: number;
+  readonly rollbackSeconds: number;
+}

@@ -1,0 +1,60 @@
+/** "1 node", "2 nodes", "3 policies". */
+export function count(amount: number, singular: string, plural = `${singular}s`): string {
+  return `${amount.toLocaleString("en-US")} ${amount === 1 ? singular : plural}`;
+}
+
+/** "a, b, c and 7 more". */
+export function listSome(items: readonly string[], most = 5): string {
+  if (items.length <= most + 1) return items.join(", ");
+  return `${items.slice(0, most).join(", ")} and ${(items.length - most).toLocaleString("en-US")} more`;
+}
+
+/** "45 s", "12 min", "3 h 20 min". */
+export function duration(seconds: number): string {
+  if (seconds < 90) return `${Math.round(seconds)} s`;
+  const minutes = Math.round(seconds / 60);
+  if (minutes < 90) return `${minutes} min`;
+  return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
+}
+
+/** Spells out control and text-direction characters, except line feeds and tabs. */
+export function printable(text: string): string {
+  return text.replace(
+    /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** The text as one word of a POSIX shell command. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** The candidates that a mistyped word may have meant, nearest first. */
+export function nearNames(word: string, candidates: Iterable<string>, most = 3): string[] {
+  const typed = word.toLowerCase();
+  const limit = Math.max(2, Math.floor(typed.length / 4));
+  const near: { name: string; distance: number }[] = [];
+  for (const name of candidates) {
+    const lower = name.toLowerCase();
+    const distance = Math.abs(lower.length - typed.length) > limit ? limit + 1 : editDistance(typed, lower);
+    if (distance <= limit || (typed.length >= 3 && lower.includes(typed))) near.push({ name, distance });
+  }
+  return near
+    .sort((a, b) => a.distance - b.distance)
+    .slice(0, most)
+    .map(({ name }) => name);
+}
+
+function editDistance(a: string, b: string): number {
+  let above = Array.from({ length: b.length + 1 }, (_, column) => column);
+  for (let row = 0; row < a.length; row++) {
+    const line = [row + 1];
+    for (let column = 0; column < b.length; column++) {
+      const replace = (above[column] as number) + (a[row] === b[column] ? 0 : 1);
+      line.push(Math.min(replace, (above[column + 1] as number) + 1, (line[column] as number) + 1));
+    }
+    above = line;
+  }
+  return above[b.length] as number;
+}
