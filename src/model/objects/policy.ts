@@ -1,3 +1,4 @@
+import { HOST_NETWORK_NAMESPACE, TOOL_PREFIX } from "../names.ts";
 import type { LabelSelector } from "../selectors.ts";
 import type { Protocol } from "./core.ts";
 import type { KubeObject } from "./meta.ts";
@@ -54,4 +55,28 @@ export interface AdminNetworkPolicy extends KubeObject {
 export function directionsOf({ spec }: NetworkPolicy): Direction[] {
   if (spec.policyTypes?.length) return spec.policyTypes;
   return spec.egress?.length ? ["Ingress", "Egress"] : ["Ingress"];
+}
+
+/** On a namespace of a multitenant cluster: `global`, `unisolated`, or `joined-NETID` for each member of a group. */
+export const TENANCY_LABEL = `${TOOL_PREFIX}/tenancy`;
+export const GLOBAL_TENANCY = "global";
+export const UNISOLATED_TENANCY = "unisolated";
+/** The NetworkPolicy that stands for multitenant isolation, in each namespace that has any. */
+export const ISOLATION_POLICY = "migrate-tenant-isolation";
+/** On the policies that a plan adds. The label names their purpose; the annotations say why, and from what. */
+export const PURPOSE_LABEL = `${TOOL_PREFIX}/purpose`;
+export const REASON_ANNOTATION = `${TOOL_PREFIX}/reason`;
+export const SOURCE_ANNOTATION = `${TOOL_PREFIX}/source`;
+
+/** The namespaces that must hold `ISOLATION_POLICY`. None unless a multitenant plan has labelled the cluster. */
+export function tenantsAmong<T extends KubeObject>(namespaces: readonly T[]): T[] {
+  const tenancy = ({ metadata }: T): string | undefined => metadata.labels?.[TENANCY_LABEL];
+  if (!namespaces.some(tenancy)) return [];
+  return namespaces.filter(
+    (namespace) =>
+      tenancy(namespace) !== GLOBAL_TENANCY &&
+      tenancy(namespace) !== UNISOLATED_TENANCY &&
+      namespace.metadata.name !== HOST_NETWORK_NAMESPACE &&
+      !namespace.metadata.deletionTimestamp,
+  );
 }

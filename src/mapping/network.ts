@@ -1,0 +1,41 @@
+import type { ClusterFacts } from "../model/facts.ts";
+import type { StrategyName, TargetNetwork } from "../model/planning.ts";
+import type { Settings } from "../model/settings.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { RESERVED_RANGES, targetHas } from "./tables.ts";
+
+/** Geneve takes 100 bytes where VXLAN took 50. */
+const EXTRA_TUNNEL_BYTES = 50;
+const IPSEC_BYTES = 46;
+const GENEVE_PORT = 6081;
+const PLATFORM_BRIDGE = "br-ex";
+
+/** A setting wins over what the operator's configuration already holds for OVN, and that over the default. */
+export function targetNetwork(
+  facts: ClusterFacts,
+  snapshot: Snapshot,
+  settings: Settings,
+  strategy: StrategyName,
+): TargetNetwork {
+  const ovn = snapshot.objects.OperatorNetwork[0]?.spec?.defaultNetwork?.ovnKubernetesConfig;
+  const gateway = ovn?.gatewayConfig;
+  const ipsec = strategy !== "direct" && ovn?.ipsecConfig && (ovn.ipsecConfig.mode ?? "Full") === "Full";
+  const overhead = facts.plugin === "ovn" ? 0 : EXTRA_TUNNEL_BYTES + (ipsec ? IPSEC_BYTES : 0);
+  const restricted = targetHas({ facts, settings, strategy }, "restrictedForwarding");
+  return {
+    clusterNetworks: facts.clusterNetworks,
+    serviceNetworks: facts.serviceNetworks,
+    mtu: settings.mtu ?? ovn?.mtu ?? facts.mtu - overhead,
+    joinSubnet:
+      settings.joinSubnet ?? ovn?.ipv4?.internalJoinSubnet ?? ovn?.v4InternalSubnet ?? RESERVED_RANGES.joinSubnet.cidr,
+    transitSubnet:
+      settings.transitSubnet ?? ovn?.ipv4?.internalTransitSwitchSubnet ?? RESERVED_RANGES.transitSubnet.cidr,
+    masqueradeSubnet:
+      settings.masqueradeSubnet ?? gateway?.ipv4?.internalMasqueradeSubnet ?? RESERVED_RANGES.masqueradeSubnet.cidr,
+    genevePort: ovn?.genevePort ?? GENEVE_PORT,
+    gatewayBridge: (strategy === "direct" && settings.gatewayBridge) || PLATFORM_BRIDGE,
+    routingViaHost: settings.routingViaHost ?? gateway?.routingViaHost ?? false,
+    ipForwarding:
+      !restricted || (settings.ipForwarding ?? gateway?.ipForwarding) === "Global" ? "Global" : "Restricted",
+  };
+}
