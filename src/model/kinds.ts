@@ -106,6 +106,29 @@ export const KINDS = {
   ),
   Role: namespaced<platform.Role>(RBAC, "Role", "roles"),
   ClusterRole: clusterWide<platform.Role>(RBAC, "ClusterRole", "clusterroles"),
+
+  NodeNetworkConfigurationPolicy: clusterWide<platform.NodeNetworkConfigurationPolicy>(
+    "nmstate.io/v1",
+    "NodeNetworkConfigurationPolicy",
+    "nodenetworkconfigurationpolicies",
+  ),
+  NodeNetworkState: clusterWide<platform.NodeNetworkState>(
+    "nmstate.io/v1beta1",
+    "NodeNetworkState",
+    "nodenetworkstates",
+  ),
+  SriovNetworkNodePolicy: namespaced<platform.SriovNetworkNodePolicy>(
+    "sriovnetwork.openshift.io/v1",
+    "SriovNetworkNodePolicy",
+    "sriovnetworknodepolicies",
+  ),
+  PtpConfig: namespaced<platform.PtpConfig>("ptp.openshift.io/v1", "PtpConfig", "ptpconfigs"),
+  Application: namespaced<platform.Application>("argoproj.io/v1alpha1", "Application", "applications"),
+  Kustomization: namespaced<platform.Kustomization>(
+    "kustomize.toolkit.fluxcd.io/v1",
+    "Kustomization",
+    "kustomizations",
+  ),
 } as const;
 
 export type Kind = keyof typeof KINDS;

@@ -2,13 +2,77 @@ import type { Change } from "./changes.ts";
 import type { ClusterFacts } from "./facts.ts";
 import type { Finding } from "./findings.ts";
 import type { Flows } from "./flows.ts";
-import type { StrategyName, TargetNetwork } from "./planning.ts";
+import type { Outliner, StrategyName, TargetNetwork } from "./planning.ts";
 import type { Settings } from "./settings.ts";
+import type { Snapshot } from "./snapshot.ts";
 import type { StepInfo } from "./steps.ts";
+
+export const PLAN_FORMAT_VERSION = 1;
+
+/** The strategies that change the cluster in place. */
+export type CutoverName = Exclude<StrategyName, "export">;
+export type Outliners = Readonly<Record<CutoverName, Outliner>>;
 
 export interface Topology {
   readonly switches: readonly { readonly name: string; readonly subnet?: string }[];
   readonly routers: readonly { readonly name: string }[];
+}
+
+/** What a strategy costs. All are estimates. */
+export interface Estimate {
+  readonly seconds: number;
+  /** The part of it during which the pod network is down. */
+  readonly outageSeconds: number;
+  readonly rebootsPerNode: number;
+  readonly basis: string;
+}
+
+/** A strategy that was not chosen. */
+export interface Alternative {
+  readonly strategy: StrategyName;
+  /** Why it cannot be used on this cluster. Empty when it can. */
+  readonly obstacles: readonly string[];
+  /** What else it would cost. */
+  readonly drawbacks: readonly string[];
+  readonly estimate: Estimate;
+}
+
+export interface StrategyChoice {
+  readonly reason: string;
+  readonly drawbacks: readonly string[];
+  readonly alternatives: readonly Alternative[];
+}
+
+/** An address that outside systems know, and the nodes that may hold it. */
+export interface AddressHolder {
+  readonly address: string;
+  readonly role: "egress-ip" | "egress-router" | "vip";
+  readonly namespaces: readonly string[];
+  readonly before: readonly string[];
+  readonly after: readonly string[];
+}
+
+export const GIT_MOMENTS = ["now", "once-crds-exist", "before-finalize"] as const;
+export type GitMoment = (typeof GIT_MOMENTS)[number];
+
+export interface GitEdit {
+  readonly when: GitMoment;
+  readonly action: "add" | "edit" | "delete";
+  readonly object: string;
+  /** The file in the plan's folder that holds the object or the patch. */
+  readonly manifest?: string;
+  readonly reason: string;
+}
+
+/** What one Argo CD or Flux application has to change in Git. */
+export interface GitOpsAdvice {
+  readonly tool: "Argo CD" | "Flux";
+  readonly application: string;
+  /** Its folder in the repository. */
+  readonly path?: string;
+  /** The command that stops it from syncing during the cutover. */
+  readonly pause: string;
+  readonly edits: readonly GitEdit[];
 }
 
 /** plan.json. */
@@ -16,9 +80,16 @@ export interface Plan {
   readonly formatVersion: number;
   /** A hash of what a reviewer approves. */
   readonly id: string;
+  /** A hash of all the rest of this file, so that no edit goes unnoticed. */
+  readonly checksum: string;
   readonly toolVersion: string;
+  readonly origin: Snapshot["origin"];
   readonly cluster: ClusterFacts;
+  /** How many objects the input held of each kind that was listed. */
+  readonly inventory: Readonly<Record<string, number>>;
   readonly strategy: StrategyName;
+  readonly choice: StrategyChoice;
+  readonly estimate: Estimate;
   readonly network: TargetNetwork;
   readonly settings: Settings;
   readonly findings: readonly Finding[];
@@ -28,6 +99,10 @@ export interface Plan {
   readonly flows: Flows;
   /** What the operator's own conversion would have done to the flows. */
   readonly stockFlows: Flows;
+  readonly addresses: readonly AddressHolder[];
+  readonly gitops: readonly GitOpsAdvice[];
+  /** What the input did not allow to be checked. */
+  readonly notChecked: readonly string[];
   /** What no object shows. The user confirms it with the first disruptive step. */
   readonly checklist: readonly string[];
 }

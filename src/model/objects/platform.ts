@@ -48,3 +48,48 @@ export interface WebhookConfiguration extends KubeObject {
 export interface Role extends KubeObject {
   rules?: { apiGroups?: string[]; resources?: string[]; verbs?: string[] }[];
 }
+
+/** An interface in NMState's schema. */
+export interface HostInterface {
+  name: string;
+  type?: string;
+  state?: string;
+  mtu?: number;
+  ipv4?: { address?: { ip: string; "prefix-length"?: number }[] };
+  bridge?: { port?: { name: string }[] };
+  "link-aggregation"?: { port?: string[] };
+}
+
+export interface HostNetworkState {
+  interfaces?: HostInterface[];
+  routes?: { config?: { destination?: string; state?: string; "next-hop-interface"?: string }[] };
+  "route-rules"?: { config?: unknown[] };
+}
+
+export interface NodeNetworkConfigurationPolicy extends KubeObject {
+  spec?: { nodeSelector?: Record<string, string>; desiredState?: HostNetworkState };
+}
+
+/** Named after its node. */
+export interface NodeNetworkState extends KubeObject {
+  status?: { currentState?: HostNetworkState };
+}
+
+export interface SriovNetworkNodePolicy extends KubeObject {
+  spec?: { nicSelector?: { pfNames?: string[] } };
+}
+
+export interface PtpConfig extends KubeObject {
+  spec?: { profile?: { ptp4lOpts?: string; ptp4lConf?: string }[] };
+}
+
+/** Argo CD's. The repository's address is left out, since it may hold a token. */
+export interface Application extends KubeObject {
+  spec?: { source?: { path?: string }; syncPolicy?: { automated?: { prune?: boolean; selfHeal?: boolean } } };
+  status?: { resources?: { group?: string; kind?: string; namespace?: string; name?: string }[] };
+}
+
+/** Flux's. */
+export interface Kustomization extends KubeObject {
+  spec?: { path?: string; suspend?: boolean };
+}
