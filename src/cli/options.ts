@@ -1,0 +1,35 @@
+import type { ExitStatus } from "../model/errors.ts";
+import { printable, shellWord } from "../model/text.ts";
+
+export const DEFAULT_PLAN_DIR = "migration-plan";
+
+/** What every command is given. */
+export interface CommonOptions {
+  readonly output: "text" | "json" | "tsv";
+  readonly kubeconfig?: string;
+  readonly context?: string;
+}
+
+/** What a command came to. main.ts prints it, so that stdout holds one document and nothing else. */
+export interface Outcome {
+  /** For `-o json`. */
+  readonly json: unknown;
+  /** For any other format. Pass users' text through `paint` or `plain`. */
+  readonly text: string;
+  /** The command to run next, from `nextCommand`. */
+  readonly next?: string;
+  readonly exit?: ExitStatus;
+}
+
+export function plain(lines: readonly string[]): string {
+  return printable(lines.join("\n"));
+}
+
+/** A command line to suggest, which keeps the user's choice of folder and cluster. */
+export function nextCommand(words: string, options: Partial<CommonOptions> & { plan?: string }): string {
+  const plan = options.plan === DEFAULT_PLAN_DIR ? undefined : options.plan;
+  const flags = Object.entries({ plan, kubeconfig: options.kubeconfig, context: options.context })
+    .filter(([, value]) => value !== undefined)
+    .map(([flag, value]) => ` --${flag} ${shellWord(value as string)}`);
+  return `migrate ${words}${flags.join("")}`;
+}

@@ -1,0 +1,176 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import type { Io } from "../model/io.ts";
+import { STRATEGIES } from "../model/planning.ts";
+import { TOOL_VERSION } from "../model/version.ts";
+import { DEFAULT_PLAN_DIR, type Outcome } from "./options.ts";
+
+/** A command's module. It is imported only when it runs, so that help appears at once. */
+export type Loader = () => Promise<{ run(options: never, io: Io, args: string[]): Promise<Outcome> }>;
+export type Perform = (load: Loader, command: Command) => Promise<void>;
+
+interface Definition {
+  readonly usage: string;
+  readonly summary: string;
+  readonly load: Loader;
+  readonly options: readonly Option[];
+  readonly examples: readonly string[];
+  readonly formats?: readonly string[];
+}
+
+function positive(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError("It must be a number above 0.");
+  return Number(text);
+}
+
+const cluster = [
+  new Option("--kubeconfig <file>", "the kubeconfig; default: $KUBECONFIG, then ~/.kube/config"),
+  new Option("--context <name>", "the kubeconfig's context"),
+];
+const planFolder = new Option("--plan <dir>", "the plan folder").default(DEFAULT_PLAN_DIR);
+const from = new Option("--from <path...>", "read files, folders, archives or - in place of a cluster");
+const running = [
+  planFolder,
+  new Option("--dry-run", "show what would be done, and write nothing"),
+  new Option("--no-verify", "leave out all probes and verification"),
+  new Option("--skip-node <name...>", "go on without these nodes"),
+  new Option("--timeout <seconds>", "each step's deadline; default: by its estimate").argParse(positive),
+  new Option("--yes", "confirm each step; never accepts a blocker"),
+  ...cluster,
+];
+
+const COMMANDS: readonly Definition[] = [
+  {
+    usage: "snapshot",
+    summary: "Export all that a plan needs; read-only",
+    load: () => import("./snapshot.ts"),
+    options: [new Option("--out <file>", "where to write it").default("snapshot.json"), ...cluster],
+    examples: ["snapshot --out prod.json"],
+  },
+  {
+    usage: "plan",
+    summary: "Work out the changes, the flows that change and the steps, and write the report; read-only",
+    load: () => import("./plan.ts"),
+    options: [
+      from,
+      new Option("--out <dir>", "the plan folder").default(DEFAULT_PLAN_DIR),
+      new Option("--strategy <name>", "default: the safest that fits").choices(STRATEGIES),
+      new Option("--config <file>", "settings, answers and accepted blockers"),
+      new Option("--accept <code...>", "accept these blockers"),
+      new Option("--yes", "never prompt; answers no question"),
+      ...cluster,
+    ],
+    examples: ["plan", "plan --from must-gather.tar.gz sdn.yaml", "plan --strategy offline --config migrate.yaml"],
+  },
+  {
+    usage: "explain [source] [destination] [port]",
+    summary: "Give the verdict on a flow, and the rule that decides it",
+    load: () => import("./explain.ts"),
+    options: [
+      new Option("--from <path...>", "judge under the plugin that this exported cluster runs"),
+      new Option("--plan <dir>", `judge before and after this plan (default: "${DEFAULT_PLAN_DIR}")`),
+      new Option("--flows <file>", "a tab-separated file of flows"),
+    ],
+    formats: ["tsv"],
+    examples: [
+      "explain pod:shop/web service:default/kubernetes 443",
+      "explain --from cluster.yaml --flows flows.tsv -o tsv",
+    ],
+  },
+  {
+    usage: "apply",
+    summary: "Run the plan's remaining steps; run it again to resume",
+    load: () => import("./apply.ts"),
+    options: [
+      new Option("--step [id]", "run only the next step, or this one if it is next").conflicts("until"),
+      new Option("--until <id>", "stop after this step"),
+      new Option("--accept-drift", "go on if namespaces only came or went under the plan's rules"),
+      new Option("--auto-rollback", "direct only: roll back if verification fails"),
+      ...running,
+    ],
+    examples: ["apply --dry-run", "apply --step", "apply --until apply-policies --yes"],
+  },
+  {
+    usage: "status",
+    summary: "Say where the migration stands, and what to do next",
+    load: () => import("./status.ts"),
+    options: [planFolder, ...cluster],
+    examples: ["status", "status -o json"],
+  },
+  {
+    usage: "verify",
+    summary: "Check the objects, the OVN database and real traffic against the plan",
+    load: () => import("./verify.ts"),
+    options: [
+      planFolder,
+      new Option("--only <layer...>", "check only this").choices(["objects", "topology", "connectivity"]),
+      from,
+      new Option("--ovn-nb <address...>", "the northbound database: unix:PATH, tcp:HOST:PORT or ssl:HOST:PORT"),
+      new Option("--ovn-ca <file>", "the CA certificate, for ssl:"),
+      new Option("--ovn-cert <file>", "the client certificate, for ssl:"),
+      new Option("--ovn-key <file>", "the client key, for ssl:"),
+      new Option("--junit <file>", "where to write JUnit XML"),
+      ...cluster,
+    ],
+    examples: ["verify", "verify --only topology", "verify --from cluster.yaml --ovn-nb unix:ovnnb_db.sock"],
+  },
+  {
+    usage: "rollback",
+    summary: "Go back to openshift-sdn, from any point",
+    load: () => import("./rollback.ts"),
+    options: [
+      new Option("--to <id>", "keep this step and those before it"),
+      new Option("--step", "run only the next step of the rollback"),
+      ...running,
+    ],
+    examples: ["rollback --dry-run", "rollback", "rollback --to apply-policies"],
+  },
+  {
+    usage: "finalize",
+    summary: "Remove the SDN's remains and migrate's own objects; there is no way back after it",
+    load: () => import("./finalize.ts"),
+    options: running,
+    examples: ["finalize --dry-run", "finalize"],
+  },
+  {
+    usage: "report",
+    summary: "Write the report again, with the run's timeline and evidence",
+    load: () => import("./report.ts"),
+    options: [planFolder],
+    examples: ["report"],
+  },
+  {
+    usage: "listen",
+    summary: "On a host outside the cluster, tell probes which source address it sees",
+    load: () => import("./listen.ts"),
+    options: [
+      new Option("--address <ip>", "the address to listen on").default("0.0.0.0"),
+      new Option("--port <port>", "the TCP port").default(8099).argParse(positive),
+    ],
+    examples: ["listen --port 8099"],
+  },
+];
+
+function examplesText(examples: readonly string[]): string {
+  return `\nExamples:\n${examples.map((example) => `  migrate ${example}`.trimEnd()).join("\n")}`;
+}
+
+function outputOption(formats: readonly string[] = []): Option {
+  return new Option("-o, --output <format>", "the format of stdout")
+    .choices(["text", "json", ...formats])
+    .default("text");
+}
+
+export function buildProgram(perform: Perform): Command {
+  const program = new Command("migrate")
+    .description("Moves a cluster from openshift-sdn to OVN-Kubernetes. On a terminal, plain `migrate` guides you.")
+    .version(TOOL_VERSION)
+    .exitOverride()
+    .showHelpAfterError("Run it with --help for usage.")
+    .addHelpText("after", examplesText(["plan", "apply --step", "verify", "rollback"]));
+  for (const { usage, summary, load, options, examples, formats } of COMMANDS) {
+    const command = program.command(usage).description(summary).addHelpText("after", examplesText(examples));
+    for (const option of [...options, outputOption(formats)]) command.addOption(option);
+    command.action(() => perform(load, command));
+  }
+  return program;
+}

@@ -1,0 +1,158 @@
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import type { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createGunzip } from "node:zlib";
+import pLimit from "p-limit";
+import { messageOf, systemCode, UserError } from "../model/errors.ts";
+import { TOOL_VERSION } from "../model/version.ts";
+import { ApiError, hasStatus } from "./errors.ts";
+import type { Credentials } from "./kubeconfig.ts";
+
+export interface Request {
+  readonly method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
+  /** Plain JSON. The library's generated models would drop `ingress[].from` from a NetworkPolicy. */
+  readonly body?: unknown;
+  readonly contentType?: string;
+  readonly accept?: string;
+  /** How long the connection may stay silent. */
+  readonly idleSeconds?: number;
+}
+
+/** How requests behave when the server does not. */
+export interface Manner {
+  readonly signal?: AbortSignal;
+  /** Until this time (ms), outages are ridden out. Without it a request is tried only a few times. */
+  readonly deadline?: number;
+  /** Runs before each attempt at a write, and throws to forbid it. */
+  readonly beforeWrite?: () => void | Promise<void>;
+  readonly onRetry?: (error: ApiError) => void;
+}
+
+export const CONCURRENCY = 16;
+const IDLE_SECONDS = 65;
+const CONNECT_SECONDS = 10;
+const QUICK_RETRIES = 2;
+const THROTTLED_RETRIES = 10;
+const LONGEST_PAUSE_MS = 5000;
+
+async function readAll(stream: Readable): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of stream) chunks.push(chunk);
+  return Buffer.concat(chunks);
+}
+
+function bodyOf(response: IncomingMessage): Readable {
+  if (response.headers["content-encoding"] !== "gzip") return response;
+  const inflated = createGunzip({ chunkSize: 256 * 1024 });
+  response.on("error", (error) => inflated.destroy(error));
+  return response.pipe(inflated);
+}
+
+function statusMessage(body: Buffer): string {
+  try {
+    return String(JSON.parse(body.toString()).message);
+  } catch {
+    return body.toString("utf8", 0, 300).trim();
+  }
+}
+
+/** Sends requests to one API server, a bounded number at a time. */
+export class Transport {
+  readonly credentials: Credentials;
+  readonly #limit = pLimit(CONCURRENCY);
+
+  constructor(credentials: Credentials) {
+    this.credentials = credentials;
+  }
+
+  /** A write whose reply was lost is sent again, so its caller must expect a 404 or a 409. */
+  async send(request: Request, manner: Manner): Promise<Buffer> {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.#limit(async () => {
+          if (request.method && request.method !== "GET") await manner.beforeWrite?.();
+          return this.#failing(request, manner, async () => readAll(await this.open(request, manner)));
+        });
+      } catch (error) {
+        if (!(error instanceof ApiError) || !worthRetrying(error, attempt, manner)) throw error;
+        manner.onRetry?.(error);
+        if (hasStatus(error, 401)) await this.credentials.refresh();
+        const backoff = Math.min(LONGEST_PAUSE_MS, 100 * 2 ** attempt) * (0.5 + Math.random() / 2);
+        await pause(Math.max(backoff, (error.retryAfterSeconds ?? 0) * 1000), manner.signal);
+      }
+    }
+  }
+
+  /** One attempt, whose body is read as it comes. */
+  open(request: Request, manner: Manner): Promise<Readable> {
+    return this.#failing(request, manner, async () => {
+      const response = await this.#respond(request, manner.signal);
+      const status = response.statusCode ?? 0;
+      if (status >= 200 && status < 300) return bodyOf(response);
+      const retryAfterSeconds = Number(response.headers["retry-after"]) || undefined;
+      throw this.#error(request, status, statusMessage(await readAll(bodyOf(response))), retryAfterSeconds);
+    });
+  }
+
+  async #respond(request: Request, signal: AbortSignal | undefined): Promise<IncomingMessage> {
+    signal?.throwIfAborted();
+    const options = await this.credentials.options();
+    const url = new URL(this.credentials.server + request.path);
+    for (const [name, value] of Object.entries(request.query ?? {})) {
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    }
+    const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+    const headers = {
+      ...options.headers,
+      accept: request.accept ?? "application/json, */*",
+      "accept-encoding": "gzip",
+      "user-agent": `migrate/${TOOL_VERSION}`,
+      ...(body && { "content-type": request.contentType ?? "application/json", "content-length": body.length }),
+    };
+    return new Promise((resolve, reject) => {
+      const client = url.protocol === "http:" ? http : https;
+      const timeout = CONNECT_SECONDS * 1000;
+      const outgoing = client.request(url, { ...options, method: request.method, headers, signal, timeout }, resolve);
+      // Takes effect once connected.
+      outgoing.setTimeout((request.idleSeconds ?? IDLE_SECONDS) * 1000, () =>
+        outgoing.destroy(Object.assign(new Error("the connection timed out"), { code: "ETIMEDOUT" })),
+      );
+      outgoing.on("error", reject).end(body);
+    });
+  }
+
+  async #failing<T>(request: Request, { signal }: Manner, work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (error instanceof UserError) throw error;
+      throw this.#error(request, 0, messageOf(error) || (systemCode(error) ?? "no answer"));
+    }
+  }
+
+  #error({ method = "GET", path }: Request, status: number, detail: string, retryAfterSeconds?: number): ApiError {
+    return new ApiError({
+      status,
+      request: `${method} ${path}`,
+      server: this.credentials.server,
+      detail,
+      retryAfterSeconds,
+    });
+  }
+}
+
+function worthRetrying(error: ApiError, attempt: number, { deadline }: Manner): boolean {
+  if (!error.passing) return false;
+  if (deadline !== undefined) return Date.now() < deadline;
+  if (error.status === 429 || error.retryAfterSeconds) return attempt < THROTTLED_RETRIES;
+  return attempt < QUICK_RETRIES && !error.detail?.includes("timed out");
+}
+
+/** Sleeps, or throws the signal's own reason. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => signal?.throwIfAborted());
+}

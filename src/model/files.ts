@@ -1,0 +1,45 @@
+import { randomBytes } from "node:crypto";
+import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { messageOf, systemCode, UserError } from "./errors.ts";
+
+export type FileContent = string | Uint8Array | Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
+
+/** After a crash at any instant the path holds either the old content or the new, whole. */
+export async function writeAtomically(path: string, content: FileContent, mode = 0o644): Promise<void> {
+  const folder = dirname(path);
+  const temporary = join(folder, `.${basename(path)}.${randomBytes(4).toString("hex")}.tmp`);
+  try {
+    await mkdir(folder, { recursive: true });
+    await writeFile(temporary, content, { mode, flag: "wx", flush: true });
+    await rename(temporary, path);
+    const directory = await open(folder, "r");
+    // Makes the rename durable. Some file systems cannot sync a folder.
+    await directory.sync().catch(() => undefined);
+    await directory.close();
+  } catch (error) {
+    await rm(temporary, { force: true }).catch(() => undefined);
+    if (error instanceof UserError || !systemCode(error)) throw error;
+    throw new UserError("WRITE_FAILED", {
+      summary: `Could not write ${path}. It is as it was.`,
+      detail: messageOf(error),
+      fix:
+        systemCode(error) === "ENOSPC"
+          ? "Free some disk space and run the command again."
+          : "Choose a place that you can write to.",
+    });
+  }
+}
+
+export async function readIfPresent(path: string): Promise<Buffer | undefined> {
+  try {
+    return await readFile(path);
+  } catch (error) {
+    if (systemCode(error) === "ENOENT" || systemCode(error) === "ENOTDIR") return undefined;
+    throw new UserError("READ_FAILED", {
+      summary: `Could not read ${path}.`,
+      detail: messageOf(error),
+      fix: "Check the path and its permissions.",
+    });
+  }
+}
