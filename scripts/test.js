@@ -1,0 +1,37 @@
+// npm test                         every tier
+// npm test -- unit api             these tiers
+// npm test -- test/unit/mapping    these files; other arguments go to vitest as they are
+import { join } from "node:path";
+import { installDependencies } from "./setup/dependencies.js";
+import { CHECKOUT, IS_CI, SEARCH_PATH } from "./setup/places.js";
+import { installPrograms, obstacles } from "./setup/programs.js";
+import { run } from "./setup/run.js";
+
+const TIERS = ["unit", "api", "release", "lab"];
+/** These do nothing without their servers. In the others, only the tests that need a missing program skip. */
+const ALL_OR_NOTHING = new Set(["api", "lab"]);
+
+const given = process.argv.slice(2).filter((arg) => arg !== "--project");
+const vitestArgs = given.filter((arg) => !TIERS.includes(arg));
+const named = TIERS.filter((tier) => given.some((arg) => arg === tier || arg.includes(`test/${tier}`)));
+const tiers = named.length > 0 ? named : TIERS;
+
+await installDependencies({ dev: true });
+await installPrograms(tiers);
+
+const gaps = tiers.map((tier) => ({ tier, reasons: obstacles(tier) })).filter(({ reasons }) => reasons.length > 0);
+const skipped = gaps.map(({ tier }) => tier).filter((tier) => ALL_OR_NOTHING.has(tier));
+const projects = tiers.filter((tier) => !skipped.includes(tier)).map((tier) => `--project=${tier}`);
+
+let status = 1;
+if (projects.length > 0) {
+  const vitest = join(CHECKOUT, "node_modules/vitest/vitest.mjs");
+  const env = { ...process.env, PATH: SEARCH_PATH };
+  status = await run(process.execPath, [vitest, "run", ...projects, ...vitestArgs], { cwd: CHECKOUT, env });
+}
+
+for (const { tier, reasons } of gaps) {
+  console.error(`Skipped ${skipped.includes(tier) ? "all" : "some"} of the ${tier} tests: ${reasons.join("; ")}.`);
+}
+if (IS_CI && gaps.length > 0) console.error("With CI=true, that is a failure.");
+process.exitCode = status || (IS_CI && gaps.length > 0 ? 1 : 0);
