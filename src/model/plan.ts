@@ -43,13 +43,16 @@ export interface StrategyChoice {
   readonly alternatives: readonly Alternative[];
 }
 
-/** An address that outside systems know, and the nodes that may hold it. */
-export interface AddressHolder {
+/** An address that the outside network knows, and where it may appear. */
+export interface AddressClaim {
+  readonly kind: "egress-ip" | "egress-router" | "vip";
   readonly address: string;
-  readonly role: "egress-ip" | "egress-router" | "vip";
+  /** The object that asks for it, as `refOf` gives it. */
+  readonly owner: string;
   readonly namespaces: readonly string[];
-  readonly before: readonly string[];
-  readonly after: readonly string[];
+  /** The nodes that may hold it. None: it is not in use. */
+  readonly nodesBefore: readonly string[];
+  readonly nodesAfter: readonly string[];
 }
 
 export const GIT_MOMENTS = ["now", "once-crds-exist", "before-finalize"] as const;
@@ -99,7 +102,7 @@ export interface Plan {
   readonly flows: Flows;
   /** What the operator's own conversion would have done to the flows. */
   readonly stockFlows: Flows;
-  readonly addresses: readonly AddressHolder[];
+  readonly addresses: readonly AddressClaim[];
   readonly gitops: readonly GitOpsAdvice[];
   /** What the input did not allow to be checked. */
   readonly notChecked: readonly string[];
