@@ -33,7 +33,7 @@ const running = [
   new Option("--dry-run", "show what would be done, and write nothing"),
   new Option("--no-verify", "leave out all probes and verification"),
   new Option("--skip-node <name...>", "go on without these nodes"),
-  new Option("--timeout <seconds>", "each step's deadline; default: by its estimate").argParse(positive),
+  new Option("--timeout <seconds>", "each step's deadline; default: by its estimate").argParser(positive),
   new Option("--yes", "confirm each step; never accepts a blocker"),
   ...cluster,
 ];
@@ -144,7 +144,7 @@ const COMMANDS: readonly Definition[] = [
     load: () => import("./listen.ts"),
     options: [
       new Option("--address <ip>", "the address to listen on").default("0.0.0.0"),
-      new Option("--port <port>", "the TCP port").default(8099).argParse(positive),
+      new Option("--port <port>", "the TCP port").default(8099).argParser(positive),
     ],
     examples: ["listen --port 8099"],
   },

@@ -3,6 +3,7 @@ import type { Probe } from "../kube/wait.ts";
 import type { Change, ChangeStep, Edit } from "../model/changes.ts";
 import { EXIT, UserError } from "../model/errors.ts";
 import type { Io } from "../model/io.ts";
+import type { Reached } from "../model/journal.ts";
 import type { Resource } from "../model/kinds.ts";
 import type { KubeObject } from "../model/objects/meta.ts";
 import type { Plan } from "../model/plan.ts";
@@ -80,16 +81,7 @@ export interface Step extends Action {
 /** A step of a rollback or of `finalize`. */
 export interface ClosingStep extends Action, Pick<StepInfo, "title" | "impact" | "disruptive"> {}
 
-/** How far the migration had got when a rollback began. */
-export interface Reached {
-  /** The steps to take back, in their forward order. The last may be half done. */
-  readonly undo: readonly string[];
-  /** The finished steps that stay, under `rollback --to`. */
-  readonly kept: readonly string[];
-  readonly halfDone: boolean;
-  /** What the strategy's `turn` answered. */
-  readonly route?: string;
-}
+export type { Reached };
 
 export interface Strategy {
   readonly outline: Outliner;

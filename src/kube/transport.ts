@@ -28,6 +28,8 @@ export interface Manner {
   readonly deadline?: number;
   /** Runs before each attempt at a write, and throws to forbid it. */
   readonly beforeWrite?: () => void | Promise<void>;
+  /** Skips the queue. The lock's requests need this, since queued writes wait for them. */
+  readonly urgent?: boolean;
   readonly onRetry?: (error: ApiError) => void;
 }
 
@@ -70,12 +72,17 @@ export class Transport {
 
   /** A write whose reply was lost is sent again, so its caller must expect a 404 or a 409. */
   async send(request: Request, manner: Manner): Promise<Buffer> {
+    const writing = request.method !== undefined && request.method !== "GET";
+    const once = async (): Promise<Buffer> => {
+      manner.signal?.throwIfAborted();
+      if (writing) await manner.beforeWrite?.();
+      // A write that has left is seen through, so that it cannot land after we have stopped.
+      const inFlight = writing ? {} : manner;
+      return this.#failing(request, inFlight, async () => readAll(await this.open(request, inFlight)));
+    };
     for (let attempt = 0; ; attempt++) {
       try {
-        return await this.#limit(async () => {
-          if (request.method && request.method !== "GET") await manner.beforeWrite?.();
-          return this.#failing(request, manner, async () => readAll(await this.open(request, manner)));
-        });
+        return await (manner.urgent ? once() : this.#limit(once));
       } catch (error) {
         if (!(error instanceof ApiError) || !worthRetrying(error, attempt, manner)) throw error;
         manner.onRetry?.(error);

@@ -1,0 +1,79 @@
+import type { StrategyName } from "./planning.ts";
+
+export const JOURNAL_FORMAT = 1;
+
+export type Phase = "applying" | "applied" | "rolling-back" | "rolled-back" | "finalizing" | "finalized";
+export type StepState = "pending" | "running" | "done" | "failed";
+
+export interface StepRecord {
+  readonly id: string;
+  readonly title: string;
+  state: StepState;
+  startedAt?: string;
+  finishedAt?: string;
+  /** Left out under --no-verify. */
+  skipped?: boolean;
+  error?: string;
+}
+
+/** How far the migration had got when a rollback began. */
+export interface Reached {
+  /** The steps to take back, in their forward order. The last may be half done. */
+  readonly undo: readonly string[];
+  /** The finished steps that stay, under `rollback --to`. */
+  readonly kept: readonly string[];
+  readonly halfDone: boolean;
+  /** What the strategy's `turn` answered. */
+  readonly route?: string;
+}
+
+export interface TimelineEntry {
+  readonly at: string;
+  /** The user and machine that ran the command. */
+  readonly by: string;
+  readonly phase: Phase;
+  readonly event: "started" | "done" | "skipped" | "failed" | "interrupted" | "note";
+  readonly step?: string;
+  /** The step's title, the error, or the note. */
+  readonly text: string;
+}
+
+/** Something that another party changed, and that was left alone. */
+export interface Conflict {
+  readonly object: string;
+  readonly message: string;
+}
+
+/** A file of the plan folder that is also stored in the cluster. */
+export interface StoredDocument {
+  readonly sha256: string;
+  /** How many Secrets hold it. */
+  readonly parts: number;
+  /** The step that made it. Rolling that step back drops it. */
+  readonly step?: string;
+}
+
+/** journal.json: which step is in flight. How far that step got is for the cluster to say. */
+export interface Journal {
+  readonly formatVersion: number;
+  readonly planId: string;
+  readonly clusterId: string;
+  readonly strategy: StrategyName;
+  /** Counts the saves, across attempts. */
+  serial: number;
+  phase: Phase;
+  steps: StepRecord[];
+  /** The steps of the latest rollback, or of `finalize`. */
+  closing?: { readonly reached?: Reached; readonly steps: StepRecord[] };
+  documents: Record<string, StoredDocument>;
+  timeline: TimelineEntry[];
+  conflicts: Conflict[];
+  skippedNodes: string[];
+  checklistConfirmed?: boolean;
+}
+
+/** The cluster holds, or may hold, changes of this migration. */
+export function isUnderWay(journal: Journal | undefined): journal is Journal {
+  if (!journal || journal.phase === "rolled-back" || journal.phase === "finalized") return false;
+  return journal.steps.some(({ state }) => state !== "pending");
+}
