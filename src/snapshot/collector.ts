@@ -1,0 +1,153 @@
+import { append, cached, sortedBy } from "../model/collections.ts";
+import type { UserError } from "../model/errors.ts";
+import { type Finding, mergeFindings } from "../model/findings.ts";
+import { isRecord, type JsonObject } from "../model/json.ts";
+import { KINDS, type Kind } from "../model/kinds.ts";
+import { NAMESPACE_NAME_LABEL } from "../model/names.ts";
+import { type KubeObject, pathOf, type ResourceType, refOf } from "../model/objects/meta.ts";
+import { type Embedding, noObjects, type Snapshot } from "../model/snapshot.ts";
+import { inputFinding } from "./codes.ts";
+import { neededConfigMaps, possiblyNeeded } from "./config-maps.ts";
+import { Coverage } from "./coverage.ts";
+import { embeddingIn } from "./embeddings.ts";
+import { malformed, type Place } from "./errors.ts";
+import { SHAPES } from "./fields/index.ts";
+import { FieldError, type Path, pathText, textMap } from "./fields/shape.ts";
+import { identify } from "./identify.ts";
+import { redactionFindings } from "./redaction.ts";
+import { chooseVersion, type Version } from "./versions.ts";
+
+/** Where an object was read, and what its surroundings say about it. */
+export interface Context extends Place {
+  readonly lineOf?: (path: Path) => number | undefined;
+  /** The namespace of a namespaced object that states none. */
+  readonly namespace?: string;
+  readonly summary?: boolean;
+  /** Its strings are slices of a larger text, which they would keep in memory. */
+  readonly sliced?: boolean;
+}
+
+function fieldError(error: FieldError, type: ResourceType, raw: JsonObject, context: Context): UserError {
+  const { namespace, name } = isRecord(raw.metadata) ? raw.metadata : ({} as JsonObject);
+  const ref = [type.kind, namespace, name].filter((part) => typeof part === "string" && part).join("/");
+  const place = { file: context.file, line: context.lineOf?.(error.path) ?? context.line };
+  return malformed(place, `${ref}: ${pathText(error.path)} ${error.message}.`);
+}
+
+/** Takes objects one at a time, keeps what is needed of each, and makes a snapshot of them. */
+export class Collector {
+  readonly coverage = new Coverage();
+  readonly findings: Finding[] = [];
+  legacy = false;
+  /** Set when a saved snapshot is read. */
+  savedOrigin: Snapshot["origin"] | undefined;
+  readonly #first = new Map<Kind, Map<string, Version>>();
+  readonly #repeats = new Map<Version, Version[]>();
+  readonly #embeddings = new Map<string, Embedding>();
+
+  /** Returns the object's kind, unless snapshots do not hold it. It does not change `raw`. */
+  add(type: ResourceType, raw: JsonObject, context: Context): Kind | undefined {
+    const embedding = embeddingIn(type.kind, raw);
+    if (embedding) this.addEmbedding(embedding);
+    const known = identify(type);
+    if (!known) return undefined;
+    const { kind } = known;
+    this.legacy ||= known.legacy;
+    let object: KubeObject;
+    try {
+      object = this.#normalise(kind, raw, context);
+    } catch (error) {
+      throw error instanceof FieldError ? fieldError(error, type, raw, context) : error;
+    }
+    if (context.sliced) object = JSON.parse(JSON.stringify(object));
+    const version = { object, file: context.file, line: context.line, summary: context.summary ?? false };
+    const versions = cached(this.#first, kind, () => new Map<string, Version>());
+    // No name has a space, so this key sorts by namespace and then by name.
+    const key = `${object.metadata.namespace ?? ""} ${object.metadata.name}`;
+    const first = versions.get(key);
+    if (first) append(this.#repeats, first, version);
+    else versions.set(key, version);
+    return kind;
+  }
+
+  /** Drops a kind's objects, when listing it has to start again. */
+  forget(kind: Kind): void {
+    this.#first.delete(kind);
+  }
+
+  addEmbedding(embedding: Embedding): void {
+    this.#embeddings.set(embedding.object, embedding);
+  }
+
+  #normalise(kind: Kind, raw: JsonObject, context: Context): KubeObject {
+    const resource = KINDS[kind];
+    let source = raw.apiVersion && raw.kind ? raw : { ...raw, apiVersion: resource.apiVersion, kind: resource.kind };
+    // Insights archives keep an operator's objects with a bare name.
+    if (raw.metadata === undefined && raw.name) source = { ...source, metadata: { name: raw.name } };
+    const object: KubeObject = SHAPES[kind](source);
+    object.apiVersion = resource.apiVersion;
+    object.kind = resource.kind;
+    const { metadata } = object;
+    if (!resource.namespaced) {
+      if ("namespace" in metadata) delete metadata.namespace;
+    } else if (!metadata.namespace) {
+      metadata.namespace = context.namespace ?? "default";
+      if (!context.namespace && kind !== "Template") this.findings.push(noNamespace(object));
+    }
+    if (kind === "Namespace") metadata.labels = textMap({ ...metadata.labels, [NAMESPACE_NAME_LABEL]: metadata.name });
+    if (kind === "NetworkPolicy" && isRecord(raw.spec) && Array.isArray(raw.spec.podSelector)) {
+      this.findings.push(listAsSelector(object));
+    }
+    return kind === "ConfigMap" ? possiblyNeeded(object) : object;
+  }
+
+  finish(origin: Snapshot["origin"]): Snapshot {
+    const objects = noObjects();
+    const conflicts: { kind: Kind; object: KubeObject; finding: Finding }[] = [];
+    for (const [kind, versions] of this.#first) {
+      (objects[kind] as KubeObject[]) = [...versions.keys()].sort().map((key) => {
+        const first = versions.get(key) as Version;
+        const repeats = this.#repeats.get(first);
+        if (!repeats) return first.object;
+        const { object, finding } = chooseVersion(kind, [first, ...repeats]);
+        if (finding) conflicts.push({ kind, object, finding });
+        return object;
+      });
+    }
+    objects.ConfigMap = neededConfigMaps(objects);
+    const keptMaps = new Set(objects.ConfigMap.map(pathOf));
+    const relevant = conflicts.filter(({ kind, object }) => kind !== "ConfigMap" || keptMaps.has(pathOf(object)));
+    const { listed, findings } = this.coverage.judge(objects);
+    // A saved snapshot brings its own word on what is partial.
+    const partial = this.savedOrigin ? [] : findings;
+    return {
+      objects,
+      listed,
+      findings: mergeFindings([
+        ...this.findings,
+        ...relevant.map(({ finding }) => finding),
+        ...partial,
+        ...redactionFindings(objects),
+      ]),
+      embeddings: sortedBy(this.#embeddings.values(), ({ object }) => object),
+      legacy: this.legacy,
+      origin,
+    };
+  }
+}
+
+function noNamespace(object: KubeObject): Finding {
+  return inputFinding("INPUT_NO_NAMESPACE", {
+    objects: [refOf(object)],
+    message: "These objects do not say which namespace they are in. They were read as if in `default`.",
+    fix: "Add `metadata.namespace`, or plan from an export of the cluster instead of from manifests.",
+  });
+}
+
+function listAsSelector(object: KubeObject): Finding {
+  return inputFinding("INPUT_WRONG_TYPE", {
+    objects: [refOf(object)],
+    message: "spec.podSelector is an empty list where a map belongs. It was read as `{}`, which selects every pod.",
+    fix: "Write `podSelector: {}`. Current API servers refuse the list.",
+  });
+}

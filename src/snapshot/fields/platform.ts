@@ -1,0 +1,148 @@
+import { isRecord } from "../../model/json.ts";
+import { SDN_KINDS } from "../../model/kinds.ts";
+import type { KubeObject } from "../../model/objects/meta.ts";
+import type * as platform from "../../model/objects/platform.ts";
+import { object } from "./common.ts";
+import * as s from "./shape.ts";
+
+const named = s.struct<{ name: string }>({ name: s.must(s.text) });
+const typed = s.struct<{ type?: string }>({ type: s.text });
+
+export const infrastructure = object<platform.Infrastructure>({
+  status: s.struct({
+    infrastructureName: s.text,
+    platform: s.text,
+    platformStatus: typed,
+    controlPlaneTopology: s.text,
+  }),
+});
+
+export const featureGate = object<platform.FeatureGate>({
+  status: s.struct({
+    featureGates: s.list(s.struct({ version: s.text, enabled: s.list(named), disabled: s.list(named) })),
+  }),
+});
+
+export const ingressController = object<platform.IngressController>({
+  spec: s.struct({ endpointPublishingStrategy: typed }),
+  status: s.struct({ endpointPublishingStrategy: typed }),
+});
+
+export const machineSet = object<platform.MachineSet>({
+  spec: s.struct({
+    replicas: s.integer,
+    template: s.struct({ spec: s.struct({ metadata: s.struct({ labels: s.textMap }) }) }),
+  }),
+});
+
+export const projectConfig = object<platform.ProjectConfig>({
+  spec: s.struct({ projectRequestTemplate: s.struct({ name: s.text }) }),
+});
+
+const templateHead = s.struct<KubeObject>({
+  apiVersion: s.must(s.text, "v1"),
+  kind: s.must(s.text, ""),
+  metadata: s.must(s.struct<{ name: string }>({ name: s.must(s.text, "") }), {}),
+});
+
+const NETWORK_KINDS = new Set<string>([...SDN_KINDS, "NetworkPolicy", "EgressFirewall"]);
+const PROJECT_KINDS = new Set(["Project", "Namespace", "RoleBinding", "Role", "LimitRange", "ResourceQuota"]);
+
+/** Of other kinds only the name is kept: Secrets, ConfigMaps and workloads may hold credentials. */
+const templateObject: s.Shape<KubeObject> = (value) => {
+  const head = templateHead(value);
+  if (!NETWORK_KINDS.has(head.kind) && !PROJECT_KINDS.has(head.kind)) return head;
+  const kept = s.anything(value) as KubeObject;
+  return { ...kept, ...head, metadata: { ...kept.metadata, ...head.metadata } };
+};
+
+const checkedTemplate = object<platform.Template>({
+  objects: s.list(templateObject),
+  parameters: s.list(s.whole({ name: s.must(s.text), value: s.text })),
+});
+
+/** A parameter's default may be a password, so it is kept only where a kept object uses it. */
+export const template: s.Shape<platform.Template> = (value) => {
+  const kept = checkedTemplate(value);
+  if (!kept.parameters) return kept;
+  const objects = JSON.stringify(kept.objects ?? []);
+  const parameters = kept.parameters.map((entry) => (objects.includes(`{${entry.name}}`) ? entry : named(entry)));
+  return { ...kept, parameters };
+};
+
+export const disruptionBudget = object<platform.PodDisruptionBudget>({
+  status: s.struct({ disruptionsAllowed: s.integer, expectedPods: s.integer }),
+});
+
+export const webhookConfiguration = object<platform.WebhookConfiguration>({
+  webhooks: s.list(
+    s.struct({
+      name: s.must(s.text),
+      failurePolicy: s.text,
+      timeoutSeconds: s.integer,
+      clientConfig: s.struct({ service: s.struct({ namespace: s.must(s.text), name: s.must(s.text) }) }),
+      rules: s.list(s.struct({ apiGroups: s.texts, resources: s.texts, operations: s.texts })),
+    }),
+  ),
+});
+
+export const role = object<platform.Role>({
+  rules: s.list(s.struct({ apiGroups: s.texts, resources: s.texts, verbs: s.texts })),
+});
+
+const interfaceFields: s.Fields<platform.HostInterface> = {
+  name: s.must(s.text),
+  type: s.text,
+  state: s.text,
+  // A policy may give a capture expression where a number is expected.
+  mtu: (value) => (typeof value === "string" && value.includes("{{") ? (undefined as never) : s.integer(value)),
+  ipv4: s.struct({ address: s.list(s.struct({ ip: s.must(s.text), "prefix-length": s.integer })) }),
+  bridge: s.struct({ port: s.list(named) }),
+  "link-aggregation": s.struct({ port: s.texts }),
+};
+
+function hostState(keep?: (entry: platform.HostInterface) => unknown): s.Shape<platform.HostNetworkState> {
+  const state = s.struct<platform.HostNetworkState>({
+    interfaces: s.list(s.struct<platform.HostInterface>(interfaceFields), keep),
+    routes: s.struct({
+      config: s.list(s.struct({ destination: s.text, state: s.text, "next-hop-interface": s.text })),
+    }),
+    "route-rules": s.struct({ config: s.list(s.anything) }),
+  });
+  // NMState's own schema is free-form, and its capture expressions stand in for whole lists.
+  return (value) => {
+    if (!isRecord(value)) return state(value);
+    const literal = JSON.stringify(s.anything(value), (key, inner) =>
+      /^(ipv4|address|config|port|interfaces|routes)$/.test(key) && typeof inner === "string" ? undefined : inner,
+    );
+    return state(JSON.parse(literal));
+  };
+}
+
+export const nodeNetworkPolicy = object<platform.NodeNetworkConfigurationPolicy>({
+  spec: s.struct({ nodeSelector: s.textMap, desiredState: hostState() }),
+});
+
+export const nodeNetworkState = object<platform.NodeNetworkState>({
+  status: s.struct({
+    currentState: hostState(({ ipv4, type }) => ipv4?.address || type === "bond" || type === "vlan"),
+  }),
+});
+
+export const sriovPolicy = object<platform.SriovNetworkNodePolicy>({
+  spec: s.struct({ nicSelector: s.struct({ pfNames: s.texts }) }),
+});
+
+export const ptpConfig = object<platform.PtpConfig>({
+  spec: s.struct({ profile: s.list(s.struct({ ptp4lOpts: s.text, ptp4lConf: s.text })) }),
+});
+
+export const application = object<platform.Application>({
+  spec: s.struct({
+    source: s.struct({ path: s.text }),
+    syncPolicy: s.struct({ automated: s.struct({ prune: s.flag, selfHeal: s.flag }) }),
+  }),
+  status: s.struct({ resources: s.list(s.struct({ group: s.text, kind: s.text, namespace: s.text, name: s.text })) }),
+});
+
+export const kustomization = object<platform.Kustomization>({ spec: s.struct({ path: s.text, suspend: s.flag }) });

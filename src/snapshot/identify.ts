@@ -1,0 +1,63 @@
+import { isRecord, type JsonObject } from "../model/json.ts";
+import { KIND_NAMES, KINDS, type Kind, kindOf, SDN_KINDS } from "../model/kinds.ts";
+import type { ResourceType } from "../model/objects/meta.ts";
+
+export interface Identified {
+  readonly kind: Kind;
+  /** Only OpenShift 3 served this API version. */
+  readonly legacy: boolean;
+}
+
+const OLD_VERSIONS = new Map<string, Identified>([
+  ...SDN_KINDS.map((kind) => [`v1 ${kind}`, { kind, legacy: true }] as const),
+  ...(["NetworkPolicy", "Deployment", "DaemonSet", "ReplicaSet"] as const).map(
+    (kind) => [`extensions/v1beta1 ${kind}`, { kind, legacy: true }] as const,
+  ),
+  // Manifests kept these spellings long after 3.11, because `oc` went on accepting them.
+  ["v1 DeploymentConfig", { kind: "DeploymentConfig", legacy: false }],
+  ["v1 Template", { kind: "Template", legacy: false }],
+  // `oc get projects` shows Namespaces under another name.
+  ["v1 Project", { kind: "Namespace", legacy: true }],
+  ["project.openshift.io/v1 Project", { kind: "Namespace", legacy: false }],
+]);
+
+export function identify(type: ResourceType): Identified | undefined {
+  const kind = kindOf(type);
+  return kind ? { kind, legacy: false } : OLD_VERSIONS.get(`${type.apiVersion} ${type.kind}`);
+}
+
+/** The kind that a name such as `hostsubnets` or `networks.operator.openshift.io` means, if only one. */
+export function kindOfResource(resource: string): Kind | undefined {
+  const [name, ...group] = resource.toLowerCase().split(".");
+  const fits = KIND_NAMES.filter((candidate) => {
+    const { apiVersion, kind, plural } = KINDS[candidate];
+    return (name === plural || name === kind.toLowerCase()) && apiVersion.startsWith(group.join("."));
+  });
+  return fits.length === 1 ? fits[0] : undefined;
+}
+
+/** Where an Insights archive keeps objects, which it often saves without their kind. */
+const INSIGHTS_PATHS: readonly [RegExp, Kind][] = [
+  [/(^|\/)config\/network\.json$/, "ConfigNetwork"],
+  [/(^|\/)config\/version\.json$/, "ClusterVersion"],
+  [/(^|\/)config\/infrastructure\.json$/, "Infrastructure"],
+  [/(^|\/)config\/featuregate\.json$/, "FeatureGate"],
+  [/(^|\/)config\/node\/[^/]+\.json$/, "Node"],
+  [/(^|\/)config\/hostsubnet\/[^/]+\.json$/, "HostSubnet"],
+  [/(^|\/)config\/clusteroperator\/[^/]+\.json$/, "ClusterOperator"],
+  [/(^|\/)config\/machineconfigpools\/[^/]+\.json$/, "MachineConfigPool"],
+];
+
+export function insightsKind(file: string): Kind | undefined {
+  return INSIGHTS_PATHS.find(([path]) => path.test(file))?.[1];
+}
+
+/** The type of an object that does not state it, from its `selfLink` or its place in an Insights archive. */
+export function inferType(object: JsonObject, file: string): ResourceType | undefined {
+  if (!isRecord(object.metadata)) return undefined;
+  const link = /^\/(?:o?api|apis\/([^/]+))\/v[^/]+\/(?:namespaces\/[^/]+\/)?([^/]+)\/[^/]+$/.exec(
+    String(object.metadata.selfLink),
+  );
+  const kind = link ? kindOfResource(link[1] ? `${link[2]}.${link[1]}` : `${link[2]}`) : insightsKind(file);
+  return kind && KINDS[kind];
+}

@@ -1,0 +1,20 @@
+const MIB = 2 ** 20;
+
+/** Each lies well above anything real: etcd holds no object over 1.5 MiB, and the deepest CRDs nest about 60 levels. */
+export const LIMITS = {
+  depth: 200,
+  objectBytes: 16 * MIB,
+  /** Scalars, lists and maps in one object, with YAML aliases expanded. */
+  objectValues: 500_000,
+  /** What aliases may add to one YAML file, in characters. */
+  aliasBytes: 256 * MIB,
+  unpackedBytes: 256 * 1024 * MIB,
+  /** Unpacked bytes for each packed one, checked from `ratioFloor` on. Deflate cannot exceed 1,032. */
+  ratio: 400,
+  ratioFloor: 256 * MIB,
+  /** Layers of gzip, tar and zip around one file. */
+  layers: 6,
+  archiveEntries: 2_000_000,
+  /** A zip's index is at its end, so one that is not a plain file is held in memory. */
+  bufferedZipBytes: 256 * MIB,
+} as const;

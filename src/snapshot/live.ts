@@ -1,0 +1,77 @@
+import pLimit from "p-limit";
+import type { Cluster } from "../kube/cluster.ts";
+import { hasStatus } from "../kube/errors.ts";
+import type { Io } from "../model/io.ts";
+import type { JsonObject } from "../model/json.ts";
+import { clusterWide, KIND_NAMES, KINDS, type Kind, namespaced, type Resource } from "../model/kinds.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { count } from "../model/text.ts";
+import { Collector } from "./collector.ts";
+
+const PARALLEL_LISTS = 6;
+
+/** Kinds that snapshots do not hold, but whose controllers create the objects embedded in them. */
+export const CARRIERS: readonly Resource[] = [
+  namespaced("policy.open-cluster-management.io/v1", "Policy", "policies"),
+  namespaced("policy.open-cluster-management.io/v1", "ConfigurationPolicy", "configurationpolicies"),
+  clusterWide("kyverno.io/v1", "ClusterPolicy", "clusterpolicies"),
+  namespaced("kyverno.io/v1", "Policy", "policies"),
+  clusterWide("redhatcop.redhat.io/v1alpha1", "NamespaceConfig", "namespaceconfigs"),
+  clusterWide("redhatcop.redhat.io/v1alpha1", "GroupConfig", "groupconfigs"),
+  clusterWide("redhatcop.redhat.io/v1alpha1", "UserConfig", "userconfigs"),
+];
+
+/**
+ * Lists the kinds, or else all that a plan needs. A kind that is not served is listed and empty; one that is forbidden
+ * is left unknown. Any other failure is an error.
+ */
+export async function takeSnapshot(cluster: Cluster, io?: Io, kinds?: readonly Kind[]): Promise<Snapshot> {
+  const collector = new Collector();
+  const takenAt = new Date().toISOString();
+  const stop = new AbortController();
+  const { signal } = cluster.manner;
+  const reader = cluster.with({ signal: signal ? AbortSignal.any([signal, stop.signal]) : stop.signal });
+  const context = { file: cluster.server };
+  // Pods take the longest, so they start first.
+  const wanted = [...new Set(kinds ?? (["Pod", ...KIND_NAMES] as const))];
+  const refusals: unknown[] = [];
+  let [objects, finished, served] = [0, 0, 0];
+
+  const list = async (resource: Resource, kind?: Kind): Promise<void> => {
+    try {
+      for await (const { items, first } of reader.pages(resource)) {
+        if (first && kind) collector.forget(kind);
+        for (const item of items) collector.add(resource, item as unknown as JsonObject, context);
+        objects += items.length;
+        io?.progress(`Reading the cluster: ${count(objects, "object")}, ${finished} of ${wanted.length} kinds`);
+      }
+      served++;
+    } catch (error) {
+      if (hasStatus(error, 403)) {
+        if (kind) collector.forget(kind);
+        refusals.push(error);
+        return;
+      }
+      if (!hasStatus(error, 404)) throw error;
+    }
+    if (!kind) return;
+    finished++;
+    collector.coverage.note(kind, "export");
+  };
+
+  const limit = pLimit(PARALLEL_LISTS);
+  try {
+    await Promise.all([
+      ...wanted.map((kind) => limit(list, KINDS[kind], kind)),
+      ...(kinds ? [] : CARRIERS).map((resource) => limit(list, resource)),
+    ]);
+    // A server that shows nothing at all is the wrong address or the wrong account, not an empty cluster.
+    if (served === 0 && refusals.length > 0) throw refusals[0];
+    if (served === 0) await reader.json({ path: "/api/v1" });
+  } finally {
+    limit.clearQueue();
+    stop.abort();
+    io?.progress(undefined);
+  }
+  return collector.finish({ takenAt, server: cluster.server, inputs: [] });
+}

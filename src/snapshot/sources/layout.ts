@@ -1,0 +1,44 @@
+import type { Reach } from "../coverage.ts";
+import { insightsKind } from "../identify.ts";
+
+/** What a file's path, within a folder or an archive, says about it. */
+export interface Role {
+  /** `ignored`: never opened. `data`: must hold objects. `unknown`: read if it looks like objects. */
+  readonly is: "ignored" | "data" | "unknown";
+  readonly reach: Reach;
+  readonly namespace?: string;
+}
+
+/** `namespaces/NS/NS.yaml`, or `namespaces/NS/GROUP/...` with the group `core`, `pods` or any other. */
+const GATHERED_NAMESPACE =
+  /(?:^|\/)namespaces\/([^/]+)\/(\1\.(?:yaml|json)$|(?:core|pods|apps|batch|policy|autoscaling|[\w-]+(?:\.[\w-]+)+)\/.+)/;
+const GATHERED_CLUSTER = /(?:^|\/)cluster-scoped-resources\/(.+)/;
+const NEVER_NEEDED = /^(core\/(secrets|events)|events\.k8s\.io\/|(apiextensions\.k8s|oauth\.openshift)\.io\/)/;
+const LOGS = /\.log(\.[\w-]+)*$|(^|\/)(audit_logs|host_service_logs|static-pods|insights-data|etcd_info|monitoring)\//;
+const CLUTTER = /(^|\/)(\.git|__MACOSX|node_modules|\.\.[\w.]+)\/|(^|\/)\._/;
+const INSIGHTS =
+  /(^|\/)(config\/(netnamespaces\.json|(clusteroperator|pod|pdbs|machineconfigs)\/.+)|conditional\/namespaces\/.+|machinesets\/[^/]+\/[^/]+\.json)$/;
+
+export function roleOf(path: string): Role {
+  if (CLUTTER.test(path)) return { is: "ignored", reach: "export" };
+  const inCluster = GATHERED_CLUSTER.exec(path)?.[1];
+  const [, namespace, inNamespace] = (inCluster ? undefined : GATHERED_NAMESPACE.exec(path)) ?? [];
+  const gathered = inCluster ?? inNamespace;
+  if (INSIGHTS.test(path) || insightsKind(path)) {
+    return { is: path.endsWith(".json") ? "unknown" : "ignored", reach: "insights" };
+  }
+  if (gathered === undefined) {
+    const isSecret = /(^|\/)secrets?\.(ya?ml|json)(\.gz)?$/.test(path) && !/namespaces?\/secrets?\./.test(path);
+    const isLog = LOGS.test(path) && (!/\.(ya?ml)$/.test(path) || /must-gather|-sha256-/.test(path));
+    return { is: isSecret || isLog ? "ignored" : "unknown", reach: "export" };
+  }
+  const needed = /\.(ya?ml|json)(\.gz)?$/.test(gathered) && !NEVER_NEEDED.test(gathered);
+  return { is: needed ? "data" : "ignored", reach: "gather", namespace };
+}
+
+/** Whether the start of a file is that of objects, of one of the two tables, or of a summary of NetNamespaces. */
+export function looksLikeData(head: string): boolean {
+  return /^[\s{[,-]*["']?(apiVersion|kind|items|metadata)["']?\s*:|"(apiVersion|kind|netID)"\s*:|^\s*NAME\s+(HOST\s|NETID)/m.test(
+    head,
+  );
+}

@@ -1,0 +1,88 @@
+import { type Place, tooLarge } from "../errors.ts";
+import { LIMITS } from "../limits.ts";
+
+export const NEWLINE = 0x0a;
+
+/** Four bytes at a time: this runs over all of the input. */
+function countNewlines(bytes: Buffer, from: number, to: number): number {
+  let count = 0;
+  let at = from;
+  if (to - from >= 64) {
+    for (; (bytes.byteOffset + at) % 4 !== 0; at++) if (bytes[at] === NEWLINE) count++;
+    const words = new Int32Array(bytes.buffer, bytes.byteOffset + at, (to - at) >> 2);
+    for (let index = 0; index < words.length; index++) {
+      const word = (words[index] as number) ^ 0x0a0a0a0a;
+      const zeros = ~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
+      count += Math.imul(zeros >>> 7, 0x01010101) >>> 24;
+    }
+    at += words.length * 4;
+  }
+  for (; at < to; at++) if (bytes[at] === NEWLINE) count++;
+  return count;
+}
+
+/** A window on a stream of UTF-8. Offsets are relative to `at`, so they stay valid when more is read. */
+export class Cursor {
+  readonly file: string;
+  bytes: Buffer = Buffer.alloc(0);
+  at = 0;
+  line = 1;
+  ended = false;
+  readonly #chunks: AsyncIterator<Buffer>;
+  #store: Buffer = Buffer.alloc(0);
+
+  constructor(file: string, chunks: AsyncIterable<Buffer>) {
+    this.file = file;
+    this.#chunks = chunks[Symbol.asyncIterator]();
+  }
+
+  get place(): Place {
+    return { file: this.file, line: this.line };
+  }
+
+  get available(): number {
+    return this.bytes.length - this.at;
+  }
+
+  /** Reads another chunk. False at the end of the input. */
+  async more(): Promise<boolean> {
+    if (this.available > LIMITS.objectBytes) throw tooLarge(this.place);
+    const next = this.ended ? undefined : await this.#chunks.next();
+    if (!next || next.done) {
+      this.ended = true;
+      return false;
+    }
+    const length = this.available + next.value.length;
+    if (length > this.#store.length) this.#store = Buffer.allocUnsafe(2 * length);
+    const kept = this.bytes.copy(this.#store, 0, this.at);
+    next.value.copy(this.#store, kept);
+    this.bytes = this.#store.subarray(0, length);
+    this.at = 0;
+    return true;
+  }
+
+  skip(length: number): void {
+    this.line += countNewlines(this.bytes, this.at, this.at + length);
+    this.at += length;
+  }
+
+  text(length: number): string {
+    return this.bytes.toString("utf8", this.at, this.at + length);
+  }
+
+  /** Up to `length` bytes of what comes next. */
+  async peek(length: number): Promise<string> {
+    while (this.available < length && (await this.more()));
+    return this.text(Math.min(length, this.available));
+  }
+
+  /** The length of the rest of the line, with its line break. 0 at the end of the input. */
+  async lineLength(): Promise<number> {
+    for (let searched = 0; ; ) {
+      const end = this.bytes.indexOf(NEWLINE, this.at + searched);
+      if (end >= 0) return end + 1 - this.at;
+      searched = this.available;
+      if (!(await this.more())) return searched;
+    }
+  }
+}
