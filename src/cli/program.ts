@@ -108,6 +108,7 @@ const COMMANDS: readonly Definition[] = [
       new Option("--ovn-ca <file>", "the CA certificate, for ssl:"),
       new Option("--ovn-cert <file>", "the client certificate, for ssl:"),
       new Option("--ovn-key <file>", "the client key, for ssl:"),
+      new Option("--config <file>", "probe settings; default: the plan's"),
       new Option("--junit <file>", "where to write JUnit XML"),
       ...cluster,
     ],
@@ -144,6 +145,7 @@ const COMMANDS: readonly Definition[] = [
     load: () => import("./listen.ts"),
     options: [
       new Option("--address <ip>", "the address to listen on").default("0.0.0.0"),
+      new Option("--reach <cidr...>", "try connections into these networks when a probe asks; default: none"),
       new Option("--port <port>", "the TCP port").default(8099).argParser(positive),
     ],
     examples: ["listen --port 8099"],

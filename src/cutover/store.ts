@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import type { Cluster } from "../kube/cluster.ts";
 import { EXIT, UserError } from "../model/errors.ts";
 import { readIfPresent, writeAtomically } from "../model/files.ts";
-import type { Journal } from "../model/journal.ts";
+import { isUnderWay, type Journal } from "../model/journal.ts";
 import { sha256 } from "../model/json.ts";
 import { damaged, encodeDocument, JOURNAL_FILE, parseDocument, readJournal } from "./journal.ts";
 import type { Memory } from "./step.ts";
@@ -35,11 +35,16 @@ export class Store {
   /** Once it returns, both copies hold the journal, and what it announces may be done. */
   save(): Promise<void> {
     return this.#inTurn(async () => {
-      this.journal.serial++;
-      const content = Buffer.from(`${JSON.stringify(this.journal, null, 1)}\n`);
-      await writeAtomically(join(this.dir, JOURNAL_FILE), content, PRIVATE);
+      const content = await this.saveLocally();
       this.#known.resourceVersion = await storeJournal(this.#connected, content, this.#known);
     });
+  }
+
+  async saveLocally(): Promise<Buffer> {
+    this.journal.serial++;
+    const content = Buffer.from(`${JSON.stringify(this.journal, null, 1)}\n`);
+    await writeAtomically(join(this.dir, JOURNAL_FILE), content, PRIVATE);
+    return content;
   }
 
   /** Adds a file that is already in the folder. It counts from the next `save`. */
@@ -55,6 +60,9 @@ export class Store {
   }
 
   async get<T>(name: string): Promise<T | undefined> {
+    // Once a migration is over, its records are only in the folders of those who ran it.
+    if (!isUnderWay(this.journal) && this.journal.skippedNodes.length === 0 && !(await this.#local(name)))
+      return undefined;
     return this.journal.documents[name] && parseDocument<T>(await this.content(name), join(this.dir, name));
   }
 

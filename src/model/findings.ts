@@ -34,6 +34,8 @@ export interface CodeEntry {
   /** The usual severity; an answer or the strategy may lower it. */
   readonly severity: Severity;
   readonly title: string;
+  /** A blocker that cannot be accepted. */
+  readonly final?: boolean;
 }
 
 export type Catalogue = Readonly<Record<string, CodeEntry>>;

@@ -73,7 +73,7 @@ export interface Journal {
 }
 
 /** The cluster holds, or may hold, changes of this migration. */
-export function isUnderWay(journal: Journal | undefined): journal is Journal {
+export function isUnderWay(journal: Journal | undefined): boolean {
   if (!journal || journal.phase === "rolled-back" || journal.phase === "finalized") return false;
   return journal.steps.some(({ state }) => state !== "pending");
 }

@@ -1,0 +1,112 @@
+import { apply } from "../cutover/apply.ts";
+import { readJournal } from "../cutover/journal.ts";
+import type { Migration } from "../cutover/migration.ts";
+import type { RunResult } from "../cutover/progress.ts";
+import type { NodeFailure } from "../cutover/step.ts";
+import { EXIT, UserError } from "../model/errors.ts";
+import type { Io } from "../model/io.ts";
+import type { StepInfo } from "../model/steps.ts";
+import { count, duration } from "../model/text.ts";
+import { differ } from "../report/diff.ts";
+import { nextCommand, type Outcome, plain } from "./options.ts";
+import { run as runRollback } from "./rollback.ts";
+import { askAboutNodes, confirmStep, mustAsk, outcomeOf, type RunningOptions, withRunOptions } from "./running.ts";
+
+interface Options extends RunningOptions {
+  readonly step?: true | string;
+  readonly until?: string;
+  readonly acceptDrift?: boolean;
+  readonly autoRollback?: boolean;
+}
+
+const DIFFS_SHOWN = 8;
+
+async function describe(step: StepInfo, migration: Migration): Promise<string> {
+  const changes = (await migration.changes()).filter((change) => change.step === step.id);
+  const diffs = changes.length === 0 ? [] : changes.slice(0, DIFFS_SHOWN).map(differ(await migration.snapshot()));
+  const rest = changes.length - diffs.length;
+  return [
+    `\n${step.id}: ${step.title}`,
+    ...diffs,
+    ...(rest > 0 ? [`and ${count(rest, "more change")}, in the report`] : []),
+    `  Impact: ${step.impact}`,
+    `  Takes:  about ${duration(step.seconds)}`,
+    `  Undo:   ${step.undo}`,
+    ...(step.pointOfNoReturn ? ["  Once it has begun, this run cannot turn back."] : []),
+  ].join("\n");
+}
+
+async function confirm(step: StepInfo, migration: Migration, options: Options, io: Io): Promise<boolean> {
+  const { plan, journal } = migration;
+  if (options.autoRollback && plan.strategy !== "direct") {
+    throw new UserError("AUTO_ROLLBACK_UNSUPPORTED", {
+      summary: `A rollback of the ${plan.strategy} strategy is a second outage, so it is never started unasked.`,
+      fix: "Leave out --auto-rollback. If verification fails, the run holds and you decide.",
+    });
+  }
+  const asks = mustAsk(options, io);
+  if (asks) io.info(await describe(step, migration));
+  if (step.disruptive && !journal.checklistConfirmed && plan.checklist.length > 0) {
+    io.info(
+      ["By going on you confirm what no object shows:", ...plan.checklist.map((item) => `  - ${item}`)].join("\n"),
+    );
+  }
+  return !asks || confirmStep(io, step.id, step.disruptive, plan.cluster.name);
+}
+
+async function verificationFailed(error: unknown, dir: string): Promise<boolean> {
+  if (!(error instanceof UserError) || error.exit !== EXIT.failed) return false;
+  return (await readJournal(dir))?.steps.some(({ id, state }) => id === "verify" && state === "failed") === true;
+}
+
+async function rollBackAfter(error: UserError, options: Options, io: Io): Promise<never> {
+  io.warn([error.message, error.detail, "Rolling back."].filter(Boolean).join("\n"));
+  const { text } = await runRollback({ ...options, step: false, yes: options.yes || options.autoRollback }, io);
+  throw new UserError(error.code, {
+    summary: `${error.message} ${text}`,
+    detail: error.detail,
+    fix: `Mend the cause. \`${nextCommand("status", options)}\` says what is next.`,
+    exit: EXIT.failed,
+  });
+}
+
+async function dryRunOutcome(result: RunResult, options: Options): Promise<Outcome> {
+  const outcome = outcomeOf("apply", result, options);
+  if (result.steps.length === 0 || options.output === "json") return outcome;
+  const infos = result.migration.plan.steps.filter(({ id }) => result.steps.some((step) => step.id === id));
+  const texts: string[] = [];
+  for (const step of infos) texts.push(await describe(step, result.migration));
+  return { ...outcome, text: plain(["Dry run: nothing was written. These steps would run.", ...texts]) };
+}
+
+export async function run(options: Options, io: Io): Promise<Outcome> {
+  const asking = io.interactive && !options.yes;
+  let goingBack = false;
+  const onNodeFailure = async (failure: NodeFailure): Promise<"retry" | "skip" | "stop"> => {
+    const choice = await askAboutNodes(io, failure, [{ value: "rollback", label: "Roll back" }]);
+    goingBack = choice === "rollback";
+    return choice === "rollback" ? "stop" : choice;
+  };
+  try {
+    const result = await withRunOptions("apply", options, io, (running) =>
+      apply({
+        ...running,
+        step: options.step,
+        until: options.until,
+        dryRun: options.dryRun === true,
+        acceptDrift: options.acceptDrift === true,
+        onNodeFailure: asking ? onNodeFailure : undefined,
+        confirm: (step, migration) => confirm(step, migration, options, io),
+      }),
+    );
+    return options.dryRun ? await dryRunOutcome(result, options) : outcomeOf("apply", result, options);
+  } catch (error) {
+    if (await verificationFailed(error, options.plan)) {
+      if (asking && !options.autoRollback)
+        io.warn(`${(error as UserError).message}\n${(error as UserError).detail ?? ""}`);
+      goingBack = options.autoRollback || (asking && (await io.confirm("Roll back? It means a second outage.")));
+    }
+    if (goingBack) return rollBackAfter(error as UserError, options, io);
+    throw error;
+  }
+}

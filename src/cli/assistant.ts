@@ -1,0 +1,53 @@
+import { UserError } from "../model/errors.ts";
+import type { Choice, Io } from "../model/io.ts";
+import { isUnderWay } from "../model/journal.ts";
+import { DEFAULT_PLAN_DIR } from "./options.ts";
+import { readStatus, type Status, statusLines } from "./status.ts";
+
+const OFFERS: Readonly<Record<string, string>> = {
+  plan: "Plan the migration and write the report (read-only)",
+  "apply --dry-run": "Show the steps that are left (read-only)",
+  apply: "Run the next steps, confirming each",
+  status: "Show each step's state",
+  verify: "Verify the network",
+  rollback: "Go back to openshift-sdn",
+  finalize: "Remove the SDN's remains, for good",
+  report: "Write the report with the run's record",
+};
+
+function offersFor({ next, journal, holder }: Status): string[] {
+  if (!journal || holder) return [next];
+  if (journal.phase === "applied") return ["verify", next, "report", "rollback"];
+  if (journal.phase === "applying" && isUnderWay(journal)) return ["apply", "status", "rollback"];
+  return next === "apply" ? ["apply --dry-run", "apply", "plan"] : [next, "status"];
+}
+
+async function offerFiles(io: Io): Promise<string[] | undefined> {
+  const path = (
+    await io.input("To plan from an export, give its file, folder or archive (or nothing, to stop):")
+  ).trim();
+  return path ? ["plan", "--from", path] : undefined;
+}
+
+/** Says what it finds, and gives the arguments of the command that the user picks. */
+export async function offer(io: Io): Promise<string[] | undefined> {
+  io.progress("Looking for the cluster");
+  let status: Status;
+  try {
+    status = await readStatus({ plan: DEFAULT_PLAN_DIR });
+  } catch (error) {
+    if (!(error instanceof UserError) || !/^(KUBECONFIG|API)_/.test(error.code)) throw error;
+    io.progress(undefined);
+    io.info(`${error.message}\n${error.fix}`);
+    return offerFiles(io);
+  }
+  io.progress(undefined);
+  io.info(statusLines(status).join("\n"));
+  const choices: Choice<string>[] = [...new Set(offersFor(status))].map((words) => ({
+    value: words,
+    label: OFFERS[words] ?? words,
+    description: `migrate ${words}`,
+  }));
+  const picked = await io.select("What next?", [...choices, { value: "", label: "Nothing for now" }]);
+  return picked ? picked.split(" ") : undefined;
+}

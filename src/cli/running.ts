@@ -1,0 +1,132 @@
+import { readJournal } from "../cutover/journal.ts";
+import type { RunResult } from "../cutover/progress.ts";
+import type { RunOptions } from "../cutover/session.ts";
+import { standingOf } from "../cutover/standing.ts";
+import type { NodeFailure } from "../cutover/step.ts";
+import { connect } from "../kube/cluster.ts";
+import { UserError } from "../model/errors.ts";
+import type { Io } from "../model/io.ts";
+import { interrupted } from "./io.ts";
+import { type CommonOptions, nextCommand, type Outcome, plain } from "./options.ts";
+
+/** The flags of `apply`, `rollback` and `finalize`. */
+export interface RunningOptions extends CommonOptions {
+  readonly plan: string;
+  readonly dryRun?: boolean;
+  readonly verify: boolean;
+  readonly skipNode?: string[];
+  readonly timeout?: number;
+  readonly yes?: boolean;
+}
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Runs the work so that the first Ctrl-C stops it at a safe point, and the second at once. */
+export async function withRunOptions<T>(
+  command: string,
+  options: RunningOptions,
+  io: Io,
+  work: (run: RunOptions) => Promise<T>,
+): Promise<T> {
+  const stop = new AbortController();
+  const onSignal = (): void => {
+    for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
+    io.info("Stopping at the next safe point. Ctrl-C again stops at once, which is safe too.");
+    stop.abort(interrupted());
+  };
+  const cluster = await connect(options);
+  for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
+  try {
+    return await work({
+      dir: options.plan,
+      cluster,
+      io,
+      signal: stop.signal,
+      verify: options.verify,
+      skipNodes: options.skipNode ?? [],
+      timeoutSeconds: options.timeout,
+    });
+  } catch (error) {
+    if (!(error instanceof UserError) || error.code !== "INTERRUPTED") throw error;
+    const journal = await readJournal(options.plan).catch(() => undefined);
+    const back = command === "apply" ? `, or \`${nextCommand("rollback", options)}\` to go back` : "";
+    throw interrupted(
+      `Interrupted. ${journal ? standingOf(journal).summary : "Nothing was changed."}`,
+      `Run \`${nextCommand(command, options)}\` to go on${back}.`,
+    );
+  } finally {
+    for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
+  }
+}
+
+/** Whether to ask. It refuses when there is neither a terminal nor --yes. */
+export function mustAsk({ yes }: RunningOptions, io: Io): boolean {
+  if (yes) return false;
+  if (io.interactive) return true;
+  throw new UserError("NEEDS_CONFIRMATION", {
+    summary: "Each step has to be confirmed, and there is no terminal to ask on. Nothing was changed.",
+    fix: "Run it on a terminal, or add --yes.",
+  });
+}
+
+/** A disruptive step needs the cluster's name typed. */
+export async function confirmStep(io: Io, what: string, disruptive: boolean, clusterName: string): Promise<boolean> {
+  if (!disruptive) return io.confirm(`Run ${what}?`);
+  for (;;) {
+    const typed = (
+      await io.input(`To run ${what}, type the cluster's name, ${clusterName} (or nothing, to stop):`)
+    ).trim();
+    if (typed === "" || typed === clusterName) return typed !== "";
+    io.info("That is not this cluster's name.");
+  }
+}
+
+export function askAboutNodes<T extends string>(
+  io: Io,
+  failure: NodeFailure,
+  more: readonly { value: T; label: string }[] = [],
+): Promise<"retry" | "skip" | "stop" | T> {
+  io.warn(`${failure.message}\n${failure.detail}`);
+  return io.select<"retry" | "skip" | "stop" | T>("What now?", [
+    { value: "retry", label: "Try again" },
+    { value: "skip", label: "Go on without those nodes, and catch them up later" },
+    ...more,
+    { value: "stop", label: "Stop here" },
+  ]);
+}
+
+/** What a run came to, and where that leaves the migration. */
+export function outcomeOf(
+  command: string,
+  { migration, steps, declined }: RunResult,
+  options: RunningOptions,
+): Outcome {
+  const { journal, plan } = migration;
+  const { summary, next } = standingOf(journal);
+  const listed = steps.flatMap(({ id, title, impact }) => [`  ${id}: ${title}`, `    Impact: ${impact}`]);
+  const lines = options.dryRun
+    ? [
+        steps.length > 0
+          ? "Dry run: nothing was written. These steps would run:"
+          : `Dry run: there is nothing to do. ${summary}`,
+        ...listed,
+      ]
+    : [
+        `${declined ? "Stopped, as you asked. " : ""}${summary}`,
+        ...journal.conflicts.map(({ object, message }) => `Conflict: ${object}: ${message}`),
+      ];
+  return {
+    json: {
+      ok: true,
+      planId: plan.id,
+      phase: journal.phase,
+      dryRun: options.dryRun === true,
+      ran: steps.map(({ id }) => id),
+      steps: journal.steps.map(({ id, state }) => ({ id, state })),
+      conflicts: journal.conflicts,
+      skippedNodes: journal.skippedNodes,
+    },
+    text: plain(lines),
+    next: nextCommand(options.dryRun && steps.length > 0 ? command : next, options),
+  };
+}
