@@ -1,0 +1,41 @@
+import type { Check, Layer } from "../model/evidence.ts";
+
+/** What one layer found, as it goes. The same fault seen in several databases is kept once. */
+export class Ledger {
+  readonly notChecked = new Set<string>();
+  readonly #layer: Layer;
+  readonly #faults = new Map<string, Check>();
+  readonly #areas = new Map<string, { message: string; sound: boolean }>();
+  #raised = 0;
+
+  constructor(layer: Layer) {
+    this.#layer = layer;
+  }
+
+  fault(subject: string, message: string): void {
+    this.#raised++;
+    this.#faults.set(`${subject}\n${message}`, { layer: this.#layer, subject, ok: false, message });
+  }
+
+  /** Records a fault, and returns false, unless the two are the same. `undefined` is "none". */
+  expect(subject: string, what: string, expected: string, found: string | undefined): boolean {
+    if (expected !== found) this.fault(subject, `${what}: expected ${expected || "none"}, found ${found || "none"}.`);
+    return expected === found;
+  }
+
+  /** Runs some checks. If none of them raises a fault, the message that they return is recorded as holding. */
+  area(subject: string, checks: () => string | undefined): void {
+    const raised = this.#raised;
+    const message = checks();
+    const sound = this.#raised === raised && this.#areas.get(subject)?.sound !== false;
+    if (message !== undefined) this.#areas.set(subject, { message, sound });
+  }
+
+  get checks(): Check[] {
+    const held = [...this.#areas].filter(([, { sound }]) => sound);
+    return [
+      ...held.map(([subject, { message }]) => ({ layer: this.#layer, subject, ok: true, message })),
+      ...this.#faults.values(),
+    ];
+  }
+}

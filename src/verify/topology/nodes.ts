@@ -1,0 +1,314 @@
+import { type Cidr, contains, formatCidr, parseCidr, parseIp } from "../../model/addresses.ts";
+import { groupBy, indexBy } from "../../model/collections.ts";
+import { count } from "../../model/text.ts";
+import { bare, nth, type OvnNode } from "../annotations.ts";
+import { type Route, type Router, type RouterPolicy, type RouterPort, rowsOf, type SwitchPort } from "./northbound.ts";
+import { CLUSTER_ROUTER, compact, type Zone } from "./zone.ts";
+
+const [JOIN, TRANSIT] = ["join", "transit_switch"];
+
+/** A switch's ports, or a router's ports, routes and policies, by name. */
+interface SwitchView {
+  readonly name: string;
+  readonly ports: ReadonlyMap<string, SwitchPort>;
+}
+
+interface RouterView {
+  readonly row: Router;
+  readonly ports: ReadonlyMap<string, RouterPort>;
+  readonly routes: ReadonlyMap<string, Route[]>;
+  readonly policies: ReadonlyMap<string, RouterPolicy>;
+}
+
+/** What all nodes of a zone hang on. A part that is missing is reported once, and not again for each node. */
+interface Core {
+  readonly router: RouterView | undefined;
+  readonly join: SwitchView | undefined;
+  readonly transit: SwitchView | undefined;
+}
+
+function switchOf(zone: Zone, subject: string, name: string): SwitchView | undefined {
+  const row = zone.switches.get(name);
+  if (!row) zone.ledger.fault(subject, `The switch ${name} is missing.`);
+  return row && { name, ports: zone.portsOf(row) };
+}
+
+function routerOf({ routers, ledger, nb }: Zone, subject: string, name: string): RouterView | undefined {
+  const row = routers.get(name);
+  if (!row?.enabled) ledger.fault(subject, `The router ${name} is ${row ? "disabled" : "missing"}.`);
+  return (
+    row && {
+      row,
+      ports: indexBy(rowsOf(nb.routerPorts, row.ports), (port) => port.name),
+      routes: groupBy(rowsOf(nb.routes, row.routes), ({ prefix, bySource }) => `${bySource ? "from" : "to"} ${prefix}`),
+      policies: indexBy(rowsOf(nb.policies, row.policies), ({ priority, match }) => `${priority} ${compact(match)}`),
+    }
+  );
+}
+
+function switchPort(
+  zone: Zone,
+  subject: string,
+  owner: SwitchView | undefined,
+  name: string,
+  type: string,
+): SwitchPort | undefined {
+  const port = owner?.ports.get(name);
+  if (owner && !port?.enabled) {
+    zone.ledger.fault(subject, `The port ${name} of the switch ${owner.name} is ${port ? "disabled" : "missing"}.`);
+  }
+  if (port) zone.ledger.expect(subject, `The type of the port ${name}`, type, port.type);
+  return port;
+}
+
+/** The MAC address that ovnkube derives from an IPv4 address. */
+function macOf(address: string): string {
+  const octets = bare(address).split(".");
+  return `0a:58:${octets.map((octet) => Number(octet).toString(16).padStart(2, "0")).join(":")}`;
+}
+
+interface Link {
+  readonly from: SwitchView | undefined;
+  readonly switchPort: string;
+  readonly to: RouterView | undefined;
+  readonly routerPort: string;
+  readonly address: string | undefined;
+  readonly mac?: string;
+}
+
+/** The pair of ports that joins a switch to a router. */
+function checkLink(zone: Zone, subject: string, link: Link): void {
+  const { ledger } = zone;
+  const near = switchPort(zone, subject, link.from, link.switchPort, "router");
+  if (near) {
+    ledger.expect(subject, `The peer of the port ${near.name}`, link.routerPort, near.routerPort);
+    const addresses = near.addresses === link.mac ? "router" : near.addresses;
+    ledger.expect(subject, `The addresses of the port ${near.name}`, "router", addresses);
+  }
+  if (!link.to) return;
+  const far = link.to.ports.get(link.routerPort);
+  if (!far?.enabled) {
+    const state = far ? "disabled" : "missing";
+    ledger.fault(subject, `The port ${link.routerPort} of the router ${link.to.row.name} is ${state}.`);
+  } else if (link.address) {
+    // Some releases put the masquerade address on a gateway port too.
+    const networks = far.networks.filter((network) => !/:|^169\.254\./.test(network));
+    ledger.expect(subject, `The address of the router port ${far.name}`, link.address, networks.join(", "));
+    ledger.expect(subject, `The MAC address of the router port ${far.name}`, link.mac ?? macOf(link.address), far.mac);
+  }
+}
+
+/** `key` is "to PREFIX" or "from PREFIX". */
+function checkRoute(
+  zone: Zone,
+  subject: string,
+  router: RouterView | undefined,
+  key: string,
+  nexthop: string,
+  port = "",
+): void {
+  if (!router || !nexthop) return;
+  const via = (hop: string, out: string): string => `via ${hop}${out && ` out of ${out}`}`;
+  const found = router.routes.get(key)?.map((route) => via(route.nexthop, route.port));
+  zone.ledger.expect(subject, `The route ${key} on ${router.row.name}`, via(nexthop, port), found?.join(" and "));
+}
+
+function checkPolicy(
+  zone: Zone,
+  subject: string,
+  router: RouterView | undefined,
+  rule: { priority: number; match: string; does: string },
+): void {
+  if (!router) return;
+  const found = router.policies.get(`${rule.priority} ${compact(rule.match)}`);
+  const does = found && [found.action, ...found.nexthops].join(" ");
+  zone.ledger.expect(subject, `The policy "${rule.match}" on ${router.row.name}`, rule.does, does);
+}
+
+function checkNodeSwitch(zone: Zone, core: Core, node: OvnNode, subnet: Cidr): void {
+  const { name } = node;
+  const subject = `Node/${name}`;
+  const own = switchOf(zone, subject, name);
+  if (own)
+    zone.ledger.expect(
+      subject,
+      `The subnet of the switch ${name}`,
+      formatCidr(subnet),
+      zone.switches.get(name)?.subnet,
+    );
+  const address = `${nth(subnet, 1)}/${subnet.prefix}`;
+  checkLink(zone, subject, {
+    from: own,
+    switchPort: `stor-${name}`,
+    to: core.router,
+    routerPort: `rtos-${name}`,
+    address,
+  });
+  const management = switchPort(zone, subject, own, `k8s-${name}`, "");
+  if (management) {
+    const [mac, ip] = management.addresses.split(" ");
+    zone.ledger.expect(subject, `The address of the port ${management.name}`, nth(subnet, 2), ip);
+    if (node.managementMac)
+      zone.ledger.expect(subject, `The MAC address of the port ${management.name}`, node.managementMac, mac);
+  }
+  const match = `inport == "rtos-${name}" && ip4.dst == ${bare(node.gateway?.address)}`;
+  if (node.gateway)
+    checkPolicy(zone, subject, core.router, { priority: 1004, match, does: `reroute ${nth(subnet, 2)}` });
+}
+
+function checkGateway(zone: Zone, core: Core, node: OvnNode, subnet: Cidr): void {
+  const { name, gateway, join } = node;
+  const { ledger, intent } = zone;
+  const subject = `Node/${name}`;
+  const routerName = `GR_${name}`;
+  const router = routerOf(zone, subject, routerName);
+  const external = switchOf(zone, subject, `ext_${name}`);
+  const out = `rtoe-${routerName}`;
+  checkLink(zone, subject, {
+    from: core.join,
+    switchPort: `jtor-${routerName}`,
+    to: router,
+    routerPort: `rtoj-${routerName}`,
+    address: join,
+  });
+  checkLink(zone, subject, {
+    from: external,
+    switchPort: `etor-${routerName}`,
+    to: router,
+    routerPort: out,
+    address: gateway?.address,
+    mac: gateway?.mac,
+  });
+  const uplink = gateway?.port ? switchPort(zone, subject, external, gateway.port, "localnet") : undefined;
+  if (uplink) {
+    ledger.expect(subject, `The network of the port ${uplink.name}`, "physnet", uplink.network);
+    ledger.expect(subject, `The addresses of the port ${uplink.name}`, "unknown", uplink.addresses);
+  }
+  if (router && node.chassis) ledger.expect(subject, `The chassis of ${routerName}`, node.chassis, router.row.chassis);
+
+  const joinRange = parseCidr(join);
+  for (const range of joinRange ? intent.clusterNetworks : []) {
+    checkRoute(zone, subject, router, `to ${formatCidr(range)}`, nth(joinRange as Cidr, 1));
+  }
+  checkRoute(zone, subject, router, "to 0.0.0.0/0", gateway?.nextHop ?? "", out);
+  if (zone.masqueradeIsRouted) {
+    checkRoute(zone, subject, router, `to ${formatCidr(zone.masquerade)}`, nth(zone.masquerade, 4), out);
+  }
+  checkRoute(zone, subject, core.router, `to ${bare(join)}`, bare(join));
+
+  // Under interconnect, egress IPs widen the way out to the whole cluster network, for the pods of other zones.
+  const range = intent.clusterNetworks.find((network) => contains(network, subnet.first));
+  const [narrow, wide] = [`from ${formatCidr(subnet)}`, `from ${formatCidr(range ?? subnet)}`];
+  const widened = zone.interconnected && core.router?.routes.has(wide);
+  if (widened) checkRoute(zone, subject, core.router, wide, bare(join));
+  if (!widened || gateway?.viaHost || core.router?.routes.has(narrow)) {
+    checkRoute(zone, subject, core.router, narrow, gateway?.viaHost ? nth(subnet, 2) : bare(join));
+  }
+}
+
+function checkTransit(zone: Zone, core: Core, node: OvnNode): void {
+  const { name, transit, subnet } = node;
+  const subject = `Node/${name}`;
+  if (!transit || !subnet) return;
+  if (zone.holds(name)) {
+    checkLink(zone, subject, {
+      from: core.transit,
+      switchPort: `tstor-${name}`,
+      to: core.router,
+      routerPort: `rtots-${name}`,
+      address: transit,
+    });
+    return;
+  }
+  const port = switchPort(zone, subject, core.transit, `tstor-${name}`, "remote");
+  if (port)
+    zone.ledger.expect(
+      subject,
+      `The addresses of the port ${port.name}`,
+      `${macOf(transit)} ${transit}`,
+      port.addresses,
+    );
+  checkRoute(zone, subject, core.router, `to ${formatCidr(subnet)}`, bare(transit));
+  if (node.join) checkRoute(zone, subject, core.router, `to ${bare(node.join)}`, bare(transit));
+}
+
+/** Without these, a pod that has an egress IP would send its traffic to other pods and nodes by way of the egress node. */
+function checkNoReroute(zone: Zone, router: RouterView | undefined, joinRange: Cidr): void {
+  if (!router || !zone.intent.objects.EgressIP.some(({ status }) => status?.items?.length)) return;
+  const subject = `Router/${CLUSTER_ROUTER}`;
+  for (const range of zone.intent.clusterNetworks.map(formatCidr)) {
+    for (const destination of [range, formatCidr(joinRange)]) {
+      checkPolicy(zone, subject, router, {
+        priority: 102,
+        match: `ip4.src == ${range} && ip4.dst == ${destination}`,
+        does: "allow",
+      });
+    }
+  }
+  if (zone.nb.marksReplies)
+    checkPolicy(zone, subject, router, { priority: 102, match: "pkt.mark == 42", does: "allow" });
+  const toNodes = [...zone.nb.addressSets.values()].find(
+    (set) => set.ownerType === "EgressIP" && set.owner === "node-ips",
+  );
+  const exempt = [...router.policies.values()].some(
+    ({ match, action, priority }) =>
+      action === "allow" && priority === 102 && match.includes(`ip4.dst == $${toNodes?.name}`),
+  );
+  if (toNodes && !exempt)
+    zone.ledger.fault(subject, "The policy that keeps egress IPs off traffic to the nodes is missing.");
+}
+
+/** Rows of nodes that are gone, and routes that would take a node's or the cluster's traffic elsewhere. */
+function checkLeftovers(zone: Zone, router: RouterView | undefined): void {
+  for (const { name, chassis } of zone.routers.values()) {
+    const node = /^GR_([^_]+)$/.exec(name)?.[1];
+    if (node && chassis && !zone.holds(node))
+      zone.ledger.fault(`Node/${node}`, `The router ${name} is left over: the zone ${zone.name} has no such node.`);
+  }
+  const subnets = new Set([...zone.intent.nodes.values()].flatMap(({ subnet }) => (subnet ? formatCidr(subnet) : [])));
+  for (const [key, [route]] of router?.routes ?? []) {
+    const prefix = parseCidr(route?.prefix);
+    const inside =
+      prefix &&
+      zone.intent.clusterNetworks.some((range) => contains(range, prefix.first) && prefix.prefix > range.prefix);
+    // Routes to Windows nodes and, in a live migration, to nodes on the SDN lead to a node's third address.
+    const hybrid =
+      (parseIp(route?.nexthop) ?? 0) % 4 === 3 &&
+      zone.intent.clusterNetworks.some((range) => contains(range, parseIp(route?.nexthop) ?? 0));
+    if (inside && !hybrid && !subnets.has(formatCidr(prefix))) {
+      zone.ledger.fault(`Router/${CLUSTER_ROUTER}`, `The route ${key} via ${route?.nexthop} is for no node's subnet.`);
+    }
+  }
+}
+
+export function checkNodes(zone: Zone): string {
+  const { ledger, intent } = zone;
+  const core: Core = {
+    router: routerOf(zone, `Router/${CLUSTER_ROUTER}`, CLUSTER_ROUTER),
+    join: switchOf(zone, `Switch/${JOIN}`, JOIN),
+    transit: zone.interconnected ? switchOf(zone, `Switch/${TRANSIT}`, TRANSIT) : undefined,
+  };
+  const joinRange = parseCidr(zone.nodes.find(({ join }) => join)?.join);
+  checkLink(zone, `Router/${CLUSTER_ROUTER}`, {
+    from: core.join,
+    switchPort: `jtor-${CLUSTER_ROUTER}`,
+    to: core.router,
+    routerPort: `rtoj-${CLUSTER_ROUTER}`,
+    address: joinRange && `${nth(joinRange, 1)}/${joinRange.prefix}`,
+  });
+  for (const node of zone.nodes) {
+    if (!node.subnet || !node.gateway) {
+      ledger.fault(
+        `Node/${node.name}`,
+        `ovnkube has recorded no ${node.subnet ? "gateway" : "subnet"} on the node, so it is not set up.`,
+      );
+      continue;
+    }
+    checkNodeSwitch(zone, core, node, node.subnet);
+    checkGateway(zone, core, node, node.subnet);
+  }
+  if (zone.interconnected) for (const node of intent.nodes.values()) checkTransit(zone, core, node);
+  if (joinRange) checkNoReroute(zone, core.router, joinRange);
+  checkLeftovers(zone, core.router);
+  return `The cluster router, and the switches, gateway routers, ports and routes of ${count(intent.nodes.size, "node")}, are as expected.`;
+}
