@@ -56,6 +56,8 @@ const COMMANDS: readonly Definition[] = [
       new Option("--strategy <name>", "default: the safest that fits").choices(STRATEGIES),
       new Option("--config <file>", "settings, answers and accepted blockers"),
       new Option("--accept <code...>", "accept these blockers"),
+      new Option("--answer <key=value...>", "answer these questions"),
+      new Option("--reason <text>", "why; saved with --accept and --answer"),
       new Option("--yes", "never prompt; answers no question"),
       ...cluster,
     ],

@@ -8,7 +8,7 @@ import { count, listSome, shellWord } from "../model/text.ts";
 import { assertSettingsUnchanged, PLAN_FILE } from "../plan/load.ts";
 import { makePlan } from "../plan/make.ts";
 import { savePlan } from "../plan/save.ts";
-import { takeSnapshot } from "../snapshot/cluster.ts";
+import { takeSnapshot } from "../snapshot/index.ts";
 import { driftBetween } from "./drift.ts";
 import { hasBegun } from "./journal.ts";
 import type { Migration } from "./migration.ts";
