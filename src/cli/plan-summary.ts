@@ -1,0 +1,90 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { summarizeFlows } from "../analysis/summary.ts";
+import { groupBy } from "../model/collections.ts";
+import { blockersOf, type Finding } from "../model/findings.ts";
+import type { Plan } from "../model/plan.ts";
+import { count, duration, listSome, printable, shellWord } from "../model/text.ts";
+import { paint } from "./io.ts";
+
+const WAYS = [
+  ["opened", "opens"],
+  ["closed", "closes"],
+  ["sourceChanged", "source"],
+  ["unknown", "unknown"],
+] as const;
+const MOST_FLOW_LINES = 4;
+const MOST_DETAILS = 3;
+
+/** Breaks at spaces, but never inside a command, which has to stay whole to be copied. */
+function wrapped(text: string, indent: string): string {
+  const width = process.stdout.isTTY ? Math.min(process.stdout.columns || 100, 120) : Number.POSITIVE_INFINITY;
+  const lines = [indent];
+  for (const word of printable(text).match(/(?:`[^`]*`|\S)+/g) ?? []) {
+    const line = lines.pop() as string;
+    if (line === indent) lines.push(line + word);
+    else if (line.length + 1 + word.length < width) lines.push(`${line} ${word}`);
+    else lines.push(line, indent + word);
+  }
+  return lines.join("\n");
+}
+
+function flowLines({ flows }: Plan): string[] {
+  return WAYS.flatMap(([way, label]) => {
+    const lines = flows[way].slice(0, MOST_FLOW_LINES).map(({ summary }) => summary);
+    if (flows[way].length > lines.length) lines.push(`and ${flows[way].length - lines.length} more in the report`);
+    return lines.map((line) => `  ${label.padEnd(8)}${wrapped(line, " ".repeat(10)).trimStart()}`);
+  });
+}
+
+function strategyLines({ strategy, choice, estimate, steps, changes }: Plan): string[] {
+  const cost = ({ seconds, outageSeconds, rebootsPerNode }: Plan["estimate"]): string =>
+    `about ${duration(seconds)}, ${outageSeconds > 0 ? `${duration(outageSeconds)} of outage` : "no outage"}, ${rebootsPerNode > 0 ? `${count(rebootsPerNode, "reboot")} a node` : "no reboots"}`;
+  return [
+    `${paint("bold", `Strategy: ${strategy}.`)} ${count(changes.length, "change")} in ${count(steps.length, "step")}; ${cost(estimate)}.`,
+    wrapped(choice.reason, "  "),
+    ...choice.alternatives
+      .filter((other) => other.obstacles.length === 0 && other.strategy !== "export")
+      .map((other) => wrapped(`${other.strategy} would take ${cost(other.estimate)}.`, "  ")),
+  ];
+}
+
+/** A code's findings are shown as one; the report has each of them. */
+function findingLines(like: readonly Finding[]): string[] {
+  const [{ severity, code, message, fix, details = [], question, accepted }] = like as [Finding];
+  const objects = [...new Set(like.flatMap((found) => found.objects))];
+  const label = paint(severity === "blocker" ? "red" : "yellow", `${accepted ? "accepted" : severity} ${code}`);
+  const lines = [message, ...(like.length > 1 ? [`The report has ${like.length - 1} more with this code.`] : [])];
+  if (severity === "blocker") {
+    lines.push(...details.slice(0, MOST_DETAILS), `Fix: ${fix}`);
+    const key = like.length > 1 ? code : question?.key;
+    for (const { value, consequence } of question?.answers ?? [])
+      lines.push(`\`--answer ${shellWord(`${key}=${value}`)}\`: ${consequence}`);
+  }
+  return [`  ${label}  ${printable(listSome(objects, 2))}`.trimEnd(), ...lines.map((line) => wrapped(line, "    "))];
+}
+
+/** What `plan` prints. The flows lead, since they are what nobody else tells the user. */
+export function planSummary(plan: Plan, dir: string): string {
+  const { cluster, findings, inventory } = plan;
+  const blockers = blockersOf(findings).length;
+  const serious = findings.filter(({ severity }) => severity !== "info");
+  const tally = `${count(serious.length - blockers, "warning")}, ${count(findings.length - serious.length, "note")}`;
+  const size = `${count(inventory.Node ?? 0, "node")}, ${count(inventory.Namespace ?? 0, "namespace")}`;
+  const reports = ["report.html", "report.md"].map((name) => join(dir, name)).filter((path) => existsSync(path));
+  return [
+    `${paint("bold", "Flows:")} ${wrapped(`Flows: ${summarizeFlows(plan.flows)}`, "").slice("Flows: ".length)}`,
+    ...flowLines(plan),
+    "",
+    `${paint("bold", `Cluster: ${cluster.name}.`)} ${printable(cluster.version)}${cluster.versionAssumed ? " (assumed)" : ""}, ${cluster.mode} mode, ${size}.`,
+    ...strategyLines(plan),
+    "",
+    ...[...groupBy(serious, ({ severity, code }) => `${severity} ${code}`).values()].flatMap(findingLines),
+    ...(serious.length > 0 ? [""] : []),
+    blockers > 0
+      ? paint("red", `No-go: ${count(blockers, "blocker")}, ${tally}.`)
+      : paint("green", `Go: no blockers, ${tally}.`),
+    `Plan id: ${plan.id}`,
+    printable(`Report:  ${reports.join(", ")}`),
+  ].join("\n");
+}

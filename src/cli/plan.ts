@@ -1,0 +1,92 @@
+import { join } from "node:path";
+import { hasBegun } from "../cutover/journal.ts";
+import { OUTLINERS } from "../cutover/strategies.ts";
+import { connect } from "../kube/cluster.ts";
+import { EXIT, UserError } from "../model/errors.ts";
+import { writeAtomically } from "../model/files.ts";
+import { blockersOf } from "../model/findings.ts";
+import type { Io } from "../model/io.ts";
+import type { Plan } from "../model/plan.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { shellWord } from "../model/text.ts";
+import { mistakenAnswers, mistakenCodes } from "../plan/decisions.ts";
+import { SETTINGS_FILE, SNAPSHOT_FILE } from "../plan/load.ts";
+import { makePlan } from "../plan/make.ts";
+import { savePlan } from "../plan/save.ts";
+import { amended, type SettingsFile } from "../plan/settings-file.ts";
+import { readSnapshot, takeSnapshot } from "../snapshot/index.ts";
+import { ALL_CODES } from "./catalogue.ts";
+import { type CommonOptions, DEFAULT_PLAN_DIR, nextCommand, type Outcome } from "./options.ts";
+import { askQuestions, openQuestions } from "./plan-questions.ts";
+import { gatherSettings, type SettingsOptions } from "./plan-settings.ts";
+import { planSummary } from "./plan-summary.ts";
+
+interface Options extends CommonOptions, SettingsOptions {
+  readonly from?: readonly string[];
+  readonly yes?: boolean;
+}
+
+async function assertNotBegun(options: Options): Promise<void> {
+  if (!(await hasBegun(options.out))) return;
+  throw new UserError("MIGRATION_BEGUN", {
+    summary: `The migration in ${options.out} has begun, and its plan is the way back. Nothing was written.`,
+    fix: `\`${nextCommand("status", { ...options, plan: options.out })}\` says where it stands. For a new plan, give --out another folder.`,
+    exit: EXIT.refused,
+  });
+}
+
+/** An answer can raise a new question, so it plans again until nothing new is asked. */
+async function consult(
+  first: { plan: Plan; file: SettingsFile },
+  snapshot: Snapshot,
+  dir: string,
+  io: Io,
+): Promise<typeof first> {
+  let { plan, file } = first;
+  const asked = new Set<string>();
+  for (;;) {
+    const open = openQuestions(plan.findings).filter(({ question }) => !asked.has(question.key));
+    const before = file;
+    await askQuestions(open, io, async (answers) => {
+      file = amended(file, { answers: { ...file.settings.answers, ...answers } });
+      await writeAtomically(join(dir, SETTINGS_FILE), file.text);
+    });
+    if (file === before) return { plan, file };
+    for (const { question } of open) asked.add(question.key);
+    plan = makePlan(snapshot, file.settings, OUTLINERS);
+  }
+}
+
+function nextAfter(plan: Plan, options: Options): string {
+  const { out, from } = options;
+  if (blockersOf(plan.findings).length > 0) {
+    const inputs = from?.map((path) => shellWord(path === "-" ? join(out, SNAPSHOT_FILE) : path)).join(" ");
+    const words = `plan${inputs ? ` --from ${inputs}` : ""}${out === DEFAULT_PLAN_DIR ? "" : ` --out ${shellWord(out)}`}`;
+    return `deal with the blockers (settings and answers go in ${join(out, SETTINGS_FILE)}), then ${nextCommand(words, options)}`;
+  }
+  if (plan.strategy === "export") return `follow ${join(out, "export", "README.md")} on the new cluster`;
+  return `have the report reviewed, then ${nextCommand("apply --dry-run", { ...options, plan: out })}`;
+}
+
+export async function run(options: Options, io: Io): Promise<Outcome> {
+  await assertNotBegun(options);
+  const gathered = await gatherSettings(options, io);
+  gathered.refuse((decisions) => mistakenCodes(decisions, ALL_CODES));
+  const snapshot = options.from ? await readSnapshot(options.from, io) : await takeSnapshot(await connect(options), io);
+
+  io.progress("Working out the changes and the flows");
+  const first = { plan: makePlan(snapshot, gathered.file.settings, OUTLINERS), file: gathered.file };
+  gathered.refuse((decisions) => mistakenAnswers(decisions, first.plan.findings));
+  const { plan, file } = io.interactive && !options.yes ? await consult(first, snapshot, options.out, io) : first;
+
+  io.progress(`Writing ${options.out}`);
+  // Reading and asking take time, in which someone may have started to apply the old plan.
+  await assertNotBegun(options);
+  await savePlan(options.out, { plan, snapshot, settingsText: file.text });
+  return {
+    json: plan,
+    text: planSummary(plan, options.out),
+    next: nextAfter(plan, options),
+    exit: blockersOf(plan.findings).length > 0 ? EXIT.refused : EXIT.done,
+  };
+}

@@ -1,0 +1,61 @@
+import { ANALYSIS_CODES } from "../analysis/codes.ts";
+import { flowDifference, stockDifference } from "../analysis/difference.ts";
+import { flowFindings } from "../analysis/summary.ts";
+import { MAPPING_CODES } from "../mapping/codes.ts";
+import { mapCluster } from "../mapping/index.ts";
+import { targetNetwork } from "../mapping/network.ts";
+import { expectedTopology } from "../mapping/topology.ts";
+import { factsOf } from "../model/facts.ts";
+import { type Catalogue, mergeFindings } from "../model/findings.ts";
+import { type Outliners, PLAN_FORMAT_VERSION, type Plan } from "../model/plan.ts";
+import type { PlanningInput } from "../model/planning.ts";
+import type { Settings } from "../model/settings.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { TOOL_VERSION } from "../model/version.ts";
+import { PREFLIGHT_CODES } from "../preflight/codes.ts";
+import { preflight } from "../preflight/index.ts";
+import { INPUT_CODES } from "../snapshot/codes.ts";
+import { unusedDecisions, withWaivers } from "./decisions.ts";
+import { sealed } from "./id.ts";
+import { decideStrategy, estimateOf, explainChoice, outlineOf } from "./strategy.ts";
+
+/** Every code but those of the strategies' outlines. */
+export const PLANNING_CODES: Catalogue = { ...INPUT_CODES, ...PREFLIGHT_CODES, ...MAPPING_CODES, ...ANALYSIS_CODES };
+
+/** Pure: the same snapshot and settings give the same plan. */
+export function makePlan(snapshot: Snapshot, settings: Settings, outliners: Outliners): Plan {
+  const facts = factsOf(snapshot);
+  const decision = decideStrategy({ snapshot, facts, settings });
+  const { strategy } = decision;
+  const network = targetNetwork(facts, snapshot, settings, strategy);
+  const input: PlanningInput = { snapshot, facts, settings, strategy, network };
+
+  const mapping = mapCluster(input);
+  const { changes, addresses } = mapping;
+  const { findings: checked, ...advice } = preflight({ ...input, changes, addresses });
+  const outline = outlineOf(input, changes, outliners);
+  const flows = flowDifference(input, changes);
+
+  const found = [snapshot.findings, mapping.findings, checked, outline.findings, flowFindings(flows)].flat();
+  const decided = withWaivers(found, settings, PLANNING_CODES);
+  return sealed({
+    formatVersion: PLAN_FORMAT_VERSION,
+    toolVersion: TOOL_VERSION,
+    origin: snapshot.origin,
+    cluster: facts,
+    inventory: Object.fromEntries(snapshot.listed.map((kind) => [kind, snapshot.objects[kind].length])),
+    strategy,
+    choice: explainChoice(decision, input, changes, outliners),
+    estimate: estimateOf(outline),
+    network,
+    settings,
+    findings: mergeFindings([...decided, ...unusedDecisions(settings, decided)]),
+    changes,
+    steps: outline.steps,
+    topology: expectedTopology(input),
+    flows,
+    stockFlows: stockDifference(input),
+    addresses,
+    ...advice,
+  });
+}

@@ -1,0 +1,46 @@
+import { type CheckInput, drivesOperator } from "./check.ts";
+import { gapsIn } from "./gaps.ts";
+
+/** What no object shows, and the user has to confirm. */
+export function checklistOf(input: CheckInput, gitOps: boolean): string[] {
+  const { network, facts, strategy, addresses } = input;
+  const kinds = new Set(addresses.map(({ kind }) => kind));
+  const moved =
+    kinds.size > 0 &&
+    "The network team expects egress IPs, router addresses and VIPs to move to other MAC addresses, and the switches honour gratuitous ARP.";
+  const ranges = `No network that pods or nodes must reach uses ${network.joinSubnet}, ${network.transitSubnet} or ${network.masqueradeSubnet}.`;
+  const items =
+    strategy === "export"
+      ? [ranges, "Outside firewalls admit the new cluster's node addresses.", moved]
+      : [
+          "A recent etcd backup exists, and is kept off the cluster.",
+          "Every node can be reached and rebooted out of band, without the cluster's network.",
+          `UDP ${network.genevePort} is open between all nodes, and UDP ${facts.vxlanPort} stays open until \`finalize\`.`,
+          kinds.has("egress-ip") && "TCP 9107 is open between all nodes, for the egress IPs' health checks.",
+          kinds.has("vip") && "VRRP (IP protocol 112) stays open between the nodes that hold VIPs.",
+          moved,
+          ranges,
+          !network.routingViaHost &&
+            "Pods rely on no static route, policy routing, second interface or iptables rule of the hosts.",
+          strategy === "live" && "On every node, the default route is on the interface that has the node's address.",
+          "No host runs PTP over UDP with hardware time stamps on its primary interface.",
+          gitOps
+            ? "The GitOps applications in this report are paused, as is any other tool that reverts changes."
+            : "Any tool that reverts changes to the cluster (GitOps, policy engines) is paused.",
+          "The OVN-Kubernetes images can be pulled by every node, or are mirrored.",
+          strategy === "offline" &&
+            "The kubeconfig holds a cluster administrator's client certificate, since OAuth is down during the outage.",
+          drivesOperator(input) &&
+            "The cluster runs its release's latest patch, and the review board knows that the vendor warns against automating this migration.",
+        ];
+  return items.filter((item) => item !== false);
+}
+
+/** What this plan cannot vouch for. */
+export function notCheckedIn(input: CheckInput): string[] {
+  return [
+    ...gapsIn(input).map(({ text }) => text),
+    "Firewalls, switches and routes outside the cluster, and host settings that no object describes.",
+    "What DNS names resolve to, and which of the allowed flows are really in use.",
+  ];
+}

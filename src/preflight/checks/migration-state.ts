@@ -1,0 +1,84 @@
+import { indexBy } from "../../model/collections.ts";
+import type { Finding } from "../../model/findings.ts";
+import { isTrue, type KubeObject } from "../../model/objects/meta.ts";
+import type { Migration } from "../../model/objects/operator.ts";
+import type { Objects } from "../../model/snapshot.ts";
+import { about, type CheckInput, drivesOperator } from "../check.ts";
+import { finding } from "../codes.ts";
+
+const SAVED_EGRESS_CIDRS = "networkoperator.openshift.io/sdn-to-ovn-migration";
+const CHANGE_NETWORK = "pod.network.openshift.io/multitenant.change-network";
+
+/** A block with only `features` is what a finished live migration leaves behind, and starts nothing. */
+function isActive(migration: Migration | undefined): boolean {
+  return Boolean(migration?.networkType || migration?.mtu);
+}
+
+function migrating({ ConfigNetwork, OperatorNetwork }: Objects): KubeObject[] {
+  return [
+    ...OperatorNetwork.filter(({ spec }) => isActive(spec?.migration)),
+    ...ConfigNetwork.filter((config) => {
+      const [wanted, running] = [config.spec?.networkType, config.status?.networkType];
+      return (
+        isActive(config.status?.migration) ||
+        isTrue(config, "NetworkTypeMigrationInProgress") ||
+        (wanted && running && wanted !== running)
+      );
+    }),
+  ];
+}
+
+/** The operator's conversion leaves its annotation or its EgressIP where it has blanked the SDN's fields. */
+function halfConverted(objects: Objects): KubeObject[] {
+  const hosts = indexBy(objects.HostSubnet, ({ metadata }) => metadata.name);
+  const erased = new Set(
+    objects.NetNamespace.filter(({ egressIPs }) => !egressIPs?.length).map(
+      ({ metadata }) => `egressip-${metadata.name}`,
+    ),
+  );
+  return [
+    ...objects.Node.filter(({ metadata }) => {
+      const host = hosts.get(metadata.name);
+      return metadata.annotations?.[SAVED_EGRESS_CIDRS] && host && !host.egressCIDRs?.length && !host.egressIPs?.length;
+    }),
+    ...objects.EgressIP.filter(({ metadata }) => erased.has(metadata.name)),
+  ];
+}
+
+/** The plan has to start from a cluster that is wholly on the SDN, and at rest. */
+export function noMigrationUnderWay(input: CheckInput): Finding[] {
+  const { objects } = input.snapshot;
+  const underWay = about(migrating(objects), "MIGRATION_UNDER_WAY", {
+    message:
+      "A network or MTU migration has been started and not finished. The operator refuses a new one on top of it, and can then hang in either direction.",
+    fix: "`migrate status` says which phase it is in. Finish or undo it, wait for the pools to settle, and plan again.",
+  });
+  if (input.facts.plugin === "ovn") {
+    const message = "The cluster already runs OVN-Kubernetes, so there is nothing to plan.";
+    return [
+      ...underWay,
+      finding("ALREADY_ON_OVN", { objects: [], message, fix: "`migrate status`, `verify` and `explain` work on it." }),
+    ];
+  }
+  const unmanaged = objects.OperatorNetwork.filter(({ spec }) => (spec?.managementState || "Managed") !== "Managed");
+  return [
+    ...underWay,
+    ...about(halfConverted(objects), "EGRESS_HALF_CONVERTED", {
+      message:
+        "The operator's own conversion has already run and erased egress settings from HostSubnets and NetNamespaces, so this input no longer shows them.",
+      fix: "Put back their egressIPs and egressCIDRs from an export made before spec.migration was set, and plan again.",
+    }),
+    ...about(
+      objects.NetNamespace.filter(({ metadata }) => metadata.annotations?.[CHANGE_NETWORK]),
+      "NETID_CHANGE_PENDING",
+      {
+        message: "A request to join, isolate or make global is pending, so these projects' netids are about to change.",
+        fix: `Wait until the SDN's controller has removed the annotation ${CHANGE_NETWORK}, and plan again.`,
+      },
+    ),
+    ...about(drivesOperator(input) ? unmanaged : [], "OPERATOR_UNMANAGED", {
+      message: "The Cluster Network Operator is not managing the network, so it would ignore the migration.",
+      fix: "Find out why it was set aside, then set spec.managementState to Managed.",
+    }),
+  ];
+}

@@ -1,0 +1,48 @@
+import type { Finding } from "../../model/findings.ts";
+import { refOf } from "../../model/objects/meta.ts";
+import type { WebhookConfiguration } from "../../model/objects/platform.ts";
+import { about, type CheckInput } from "../check.ts";
+
+type Webhook = NonNullable<WebhookConfiguration["webhooks"]>[number];
+
+const DEFAULT_TIMEOUT_SECONDS = 10;
+const HARMLESS_TIMEOUT_SECONDS = 3;
+
+function holdsUpPods({
+  clientConfig,
+  rules,
+  failurePolicy,
+  timeoutSeconds = DEFAULT_TIMEOUT_SECONDS,
+}: Webhook): boolean {
+  const isOutside = clientConfig !== undefined && clientConfig.service === undefined;
+  const seesPods = rules?.some(
+    ({ apiGroups, resources }) =>
+      (apiGroups?.some((group) => group === "" || group === "*") ?? true) &&
+      resources?.some((resource) => /^(\*|pods|nodes)(\/|$)/.test(resource)),
+  );
+  return !isOutside && seesPods !== false && (failurePolicy !== "Ignore" || timeoutSeconds > HARMLESS_TIMEOUT_SECONDS);
+}
+
+/** A webhook that pods serve is unreachable while the pod network is down. */
+export function webhooksLetPodsStart({ snapshot: { objects }, strategy, settings }: CheckInput): Finding[] {
+  if (strategy !== "offline" && strategy !== "direct") return [];
+  const configurations = [...objects.ValidatingWebhookConfiguration, ...objects.MutatingWebhookConfiguration].filter(
+    ({ webhooks }) => webhooks?.some(holdsUpPods),
+  );
+  const relaxed = strategy === "offline" && settings.operator.relaxWebhooks;
+  return about(configurations, "WEBHOOK_BLOCKS_PODS", {
+    message:
+      "These admission webhooks cannot be reached while the pod network is down, and would refuse or delay the pods that bring it back.",
+    fix: relaxed
+      ? "`apply` relaxes them for the outage and restores them afterwards. Make sure that their owners accept unchecked requests meanwhile."
+      : `For the outage, set their failurePolicy to Ignore and their timeoutSeconds to ${HARMLESS_TIMEOUT_SECONDS} or less.`,
+    details: configurations.flatMap((configuration) =>
+      (configuration.webhooks ?? [])
+        .filter(holdsUpPods)
+        .map(
+          ({ name, failurePolicy = "Fail", timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }) =>
+            `${refOf(configuration)}: ${name} (${failurePolicy}, ${timeoutSeconds} s)`,
+        ),
+    ),
+  });
+}

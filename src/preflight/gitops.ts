@@ -1,0 +1,123 @@
+import type { Change, ChangeStep } from "../model/changes.ts";
+import { append, cached, groupBy, indexBy, sortedBy } from "../model/collections.ts";
+import { EXIT, UserError } from "../model/errors.ts";
+import type { Finding } from "../model/findings.ts";
+import { type Kind, kindOf, SDN_KINDS } from "../model/kinds.ts";
+import { type KubeObject, refOf } from "../model/objects/meta.ts";
+import { GIT_MOMENTS, type GitEdit, type GitMoment, type GitOpsAdvice } from "../model/plan.ts";
+import type { Objects } from "../model/snapshot.ts";
+import { count, listSome } from "../model/text.ts";
+import type { CheckInput } from "./check.ts";
+import { finding } from "./codes.ts";
+import { type GitOwner, gitOwners } from "./git-owners.ts";
+
+/** What is harmless under the SDN can be merged at once. The rest is refused, or does harm, until OVN is there. */
+const MOMENTS: Record<ChangeStep, GitMoment> = {
+  "adjust-config": "now",
+  "apply-policies": "now",
+  "apply-firewalls": "once-crds-exist",
+  "apply-egress-ips": "once-crds-exist",
+  "move-workloads": "once-crds-exist",
+};
+const ACTIONS = { create: "add", patch: "edit", delete: "delete" } as const;
+
+/** Finds objects by their `refOf`, indexing only the kinds that are asked for. */
+function finder(objects: Objects): (ref: string) => KubeObject | undefined {
+  const indexes = new Map<string, Map<string, KubeObject>>();
+  return (ref) => {
+    const kind = ref.slice(0, ref.indexOf("/"));
+    const known =
+      kind === "Network" ? objects.OperatorNetwork : Object.hasOwn(objects, kind) ? objects[kind as Kind] : [];
+    return cached(indexes, kind, () => indexBy<KubeObject, string>(known, refOf)).get(ref);
+  };
+}
+
+/** A new object belongs where its source is kept, or else where its namespace is. */
+function anchorsOf({ action, object, source }: Change): string[] {
+  if (action !== "create") return [refOf(object)];
+  const { namespace } = object.metadata;
+  return [...source, ...(namespace ? [`Namespace/${namespace}`] : [])];
+}
+
+function fileOf({ tool, application }: GitOwner, when: GitMoment): string {
+  const folder = `${tool} ${application}`
+    .toLowerCase()
+    .replace(/[^a-z0-9-]+/g, "_")
+    .slice(0, 200);
+  return `gitops/${folder}/${GIT_MOMENTS.indexOf(when) + 1}-${when}.yaml`;
+}
+
+/** For each application that owns something the migration touches, what to change in Git and when. */
+export function gitOpsAdvice({ snapshot: { objects }, changes, strategy }: CheckInput): GitOpsAdvice[] {
+  if (strategy === "export") return [];
+  const ownerOf = gitOwners(objects);
+  const find = finder(objects);
+  const edits = new Map<GitOwner, GitEdit[]>();
+  for (const change of changes) {
+    const owner = anchorsOf(change)
+      .map((ref) => find(ref))
+      .map((anchor) => anchor && ownerOf(anchor))
+      .find((found) => found !== undefined);
+    if (!owner) continue;
+    const when = MOMENTS[change.step];
+    const manifest = change.action === "delete" ? undefined : fileOf(owner, when);
+    append(edits, owner, {
+      when,
+      action: ACTIONS[change.action],
+      object: refOf(change.object),
+      manifest,
+      reason: change.reason,
+    });
+  }
+  for (const object of SDN_KINDS.flatMap((kind): KubeObject[] => objects[kind])) {
+    const owner = ownerOf(object);
+    const reason = "Its kind goes away with the SDN, and the application would then fail to sync.";
+    if (owner) append(edits, owner, { when: "before-finalize", action: "delete", object: refOf(object), reason });
+  }
+  return sortedBy(edits, ([{ tool, application }]) => `${tool}/${application}`).map(([owner, own]) => ({
+    ...owner,
+    edits: sortedBy(own, ({ when, object }) => `${GIT_MOMENTS.indexOf(when)}${object}`),
+  }));
+}
+
+export function gitOpsFindings(advice: readonly GitOpsAdvice[], { strategy }: CheckInput): Finding[] {
+  if (advice.length === 0) return [];
+  const purge =
+    strategy === "live"
+      ? "before the last pool is released, when the operator removes their kinds"
+      : "before `finalize`";
+  return [
+    finding("GITOPS_MANAGED", {
+      objects: advice.flatMap(({ edits }) =>
+        edits.filter(({ action }) => action !== "add").map(({ object }) => object),
+      ),
+      message:
+        "Argo CD or Flux owns objects that this plan changes or replaces. It would revert the edits, and fail to sync the SDN's kinds once they are gone.",
+      fix: `Follow the report's GitOps section. Merge what is marked now and plan again. Pause the applications for the cutover, merge what needs OVN's CRDs before resuming them, and delete the SDN's objects from Git ${purge}.`,
+      details: advice.map(
+        ({ tool, application, edits }) =>
+          `${tool} application ${application}: ${count(edits.length, "change")} in Git.`,
+      ),
+    }),
+  ];
+}
+
+/** Takes the live objects of the SDN's kinds, together with any Argo CD Applications. */
+export function assertGitReleasedSdn(objects: readonly KubeObject[]): void {
+  const byKind = groupBy(objects, kindOf);
+  const ownerOf = gitOwners({ Application: byKind.get("Application") ?? [], Kustomization: [] });
+  const owned = groupBy(
+    SDN_KINDS.flatMap((kind) => byKind.get(kind) ?? []),
+    ownerOf,
+  );
+  const lines = [...owned].flatMap(([owner, own]) =>
+    owner ? `${owner.tool} application ${owner.application}: ${listSome(own.map(refOf))}` : [],
+  );
+  if (lines.length === 0) return;
+  throw new UserError("GIT_OWNS_SDN_OBJECTS", {
+    summary: "Git still owns SDN objects, whose kinds `finalize` would remove. Nothing was changed.",
+    detail: lines.sort().join("\n"),
+    fix: "Delete them from Git and let the application prune them, or remove its tracking label or annotation from them. Then run `migrate finalize` again.",
+    exit: EXIT.refused,
+  });
+}

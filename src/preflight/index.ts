@@ -1,0 +1,55 @@
+import type { Finding } from "../model/findings.ts";
+import type { Plan } from "../model/plan.ts";
+import type { Check, CheckInput } from "./check.ts";
+import { checklistOf, notCheckedIn } from "./checklist.ts";
+import { nodesCanBeDrained } from "./checks/drains.ts";
+import { egressSurroundings } from "./checks/egress.ts";
+import { nothingEmbedsSdnKinds } from "./checks/embedded-kinds.ts";
+import { sdnNamespaceIsTheSdns } from "./checks/foreign-daemonsets.ts";
+import { clusterIsHealthy } from "./checks/health.ts";
+import { hostRoutesAreKept } from "./checks/host-routes.ts";
+import { hostSubnetsAreNodes } from "./checks/host-subnets.ts";
+import { inputIsComplete } from "./checks/input.ts";
+import { noMigrationUnderWay } from "./checks/migration-state.ts";
+import { nodesHaveRoom } from "./checks/node-room.ts";
+import { primaryNicIsFree } from "./checks/primary-nic.ts";
+import { reservedRangesAreFree } from "./checks/reserved-ranges.ts";
+import { rolesCoverFirewalls } from "./checks/roles.ts";
+import { strategyFits } from "./checks/strategy.ts";
+import { tunnelFits } from "./checks/tunnel.ts";
+import { webhooksLetPodsStart } from "./checks/webhooks.ts";
+import { gitOpsAdvice, gitOpsFindings } from "./gitops.ts";
+
+const CHECKS: readonly Check[] = [
+  inputIsComplete,
+  noMigrationUnderWay,
+  strategyFits,
+  clusterIsHealthy,
+  nodesCanBeDrained,
+  sdnNamespaceIsTheSdns,
+  webhooksLetPodsStart,
+  nodesHaveRoom,
+  reservedRangesAreFree,
+  hostSubnetsAreNodes,
+  tunnelFits,
+  primaryNicIsFree,
+  hostRoutesAreKept,
+  egressSurroundings,
+  rolesCoverFirewalls,
+  nothingEmbedsSdnKinds,
+];
+
+export interface Preflight extends Pick<Plan, "gitops" | "notChecked" | "checklist"> {
+  readonly findings: readonly Finding[];
+}
+
+/** Runs every check, so that one plan shows all that is wrong. */
+export function preflight(input: CheckInput): Preflight {
+  const gitops = gitOpsAdvice(input);
+  return {
+    findings: [...CHECKS.flatMap((check) => check(input)), ...gitOpsFindings(gitops, input)],
+    gitops,
+    notChecked: notCheckedIn(input),
+    checklist: checklistOf(input, gitops.length > 0),
+  };
+}

@@ -1,0 +1,183 @@
+import { atLeast } from "../model/facts.ts";
+import type { Finding } from "../model/findings.ts";
+import { WORKLOAD_KINDS } from "../model/kinds.ts";
+import { SDN_MACVLAN, SDN_MULTICAST, SDN_NAMESPACE } from "../model/names.ts";
+import { controllerOf, type KubeObject, refOf } from "../model/objects/meta.ts";
+import { containersOf, templateOf } from "../model/objects/workloads.ts";
+import type { PlanningInput, StrategyName } from "../model/planning.ts";
+import type { Objects } from "../model/snapshot.ts";
+import { about } from "./check.ts";
+import { finding } from "./codes.ts";
+import { liveBuildsOf, RELEASES } from "./tables.ts";
+
+/** What is known before a strategy is chosen. */
+export type Situation = Pick<PlanningInput, "snapshot" | "facts" | "settings">;
+
+const USE_OFFLINE = "Plan with `--strategy offline`";
+
+/** An export that merely leaves the operator's objects out is still read as OpenShift. */
+export function hasNoOperator({ snapshot, facts }: Situation): boolean {
+  if (facts.operatorManaged) return false;
+  const agent = snapshot.objects.DaemonSet.find(
+    ({ metadata }) => metadata.namespace === SDN_NAMESPACE && metadata.name === "sdn",
+  );
+  return agent ? controllerOf(agent)?.kind !== "Network" : snapshot.listed.includes("OperatorNetwork");
+}
+
+function tooOldForOvn({ snapshot, facts }: Situation): Finding[] {
+  const old = snapshot.objects.Node.filter(({ status }) => {
+    const kubelet = status?.nodeInfo?.kubeletVersion;
+    return kubelet?.startsWith("v1.") && !atLeast(kubelet, RELEASES.firstKubernetes);
+  });
+  if (old.length === 0 && atLeast(facts.version, "4")) return [];
+  return [
+    finding("IN_PLACE_IMPOSSIBLE", {
+      objects: old.map(refOf),
+      message: `OVN-Kubernetes needs Kubernetes ${RELEASES.firstKubernetes} or later, and this cluster is older.`,
+      fix: "Plan with `--strategy export`, and move to a new cluster. OpenShift 4 can be upgraded instead.",
+    }),
+  ];
+}
+
+function directObstacles({ snapshot: { objects }, facts }: Situation): Finding[] {
+  if (!facts.operatorManaged) return [];
+  return about(
+    [...objects.OperatorNetwork, ...objects.ConfigNetwork, ...objects.ClusterVersion].slice(0, 1),
+    "DIRECT_ON_MANAGED_CLUSTER",
+    {
+      message:
+        "The Cluster Network Operator owns the plugin here. Setting it aside is unsupported, blocks upgrades, and leaves a boot script that deletes OVN's bridge at every reboot.",
+      fix: `${USE_OFFLINE}. On a cluster that you can afford to lose, add \`--accept DIRECT_ON_MANAGED_CLUSTER\`.`,
+    },
+  );
+}
+
+function platformObstacles({ snapshot: { objects }, facts }: Situation): Finding[] {
+  const since = Object.hasOwn(RELEASES.platformsSince, facts.platform) && RELEASES.platformsSince[facts.platform];
+  return [
+    ...about(
+      objects.Infrastructure.filter(({ status }) => status?.controlPlaneTopology === "External"),
+      "PLATFORM_UNSUPPORTED",
+      {
+        message:
+          "The control plane is hosted elsewhere, and its network plugin cannot be changed from inside the cluster.",
+        fix: "Plan with `--strategy export`, and move to a new cluster.",
+      },
+    ),
+    ...about(
+      objects.Namespace.filter(({ metadata }) => RELEASES.managedServiceNamespaces.includes(metadata.name)),
+      "PLATFORM_UNSUPPORTED",
+      {
+        message: "This looks like a managed service, whose provider has its own migration procedure.",
+        fix: "Ask the provider to migrate it. The flows and changes of this plan still show what to expect.",
+      },
+    ),
+    ...about(since && !atLeast(facts.version, since) ? objects.Infrastructure : [], "PLATFORM_UNSUPPORTED", {
+      message: `The migration is supported on ${facts.platform} only from ${since}.`,
+      fix: `Upgrade to ${since} or later first.`,
+    }),
+  ];
+}
+
+function operatorObstacles(situation: Situation): Finding[] {
+  const { snapshot, facts } = situation;
+  if (hasNoOperator(situation)) {
+    const message = "This cluster has no Cluster Network Operator to drive.";
+    return [finding("OPERATOR_ABSENT", { objects: [], message, fix: "Plan with `--strategy direct`." })];
+  }
+  const supported = atLeast(facts.version, RELEASES.firstOffline) && !atLeast(facts.version, RELEASES.firstWithoutSdn);
+  if (supported) return platformObstacles(situation);
+  return [
+    finding("RELEASE_UNSUPPORTED", {
+      objects: snapshot.objects.ClusterVersion.map(refOf),
+      message: `migrate drives the operator from ${RELEASES.firstOffline} until the SDN's removal in ${RELEASES.firstWithoutSdn}, and this cluster runs ${facts.version}.`,
+      fix: `Upgrade to ${RELEASES.firstOffline} or later first, or plan with \`--strategy export\`.`,
+    }),
+  ];
+}
+
+/** The operator looks only for the annotation, so even the value "false" stops it. */
+function macvlanUsers(objects: Objects): KubeObject[] {
+  const workloads = WORKLOAD_KINDS.flatMap((kind) => objects[kind]).filter(
+    (workload) =>
+      templateOf(workload)?.metadata?.annotations?.[SDN_MACVLAN] !== undefined && workload.spec.replicas !== 0,
+  );
+  return [...workloads, ...objects.Pod.filter(({ metadata }) => metadata.annotations?.[SDN_MACVLAN] !== undefined)];
+}
+
+function liveObstacles({ snapshot: { objects }, facts }: Situation): Finding[] {
+  const builds = liveBuildsOf(facts.version);
+  const release = objects.ClusterVersion.map(refOf);
+  const found: Finding[] = [];
+  if (!builds || !atLeast(facts.version, builds.since)) {
+    const first = Object.values(RELEASES.live)[0]?.since;
+    const message = `Live migration needs ${first} or later, and this cluster runs ${facts.version}.`;
+    found.push(finding("RELEASE_UNSUPPORTED", { objects: release, message, fix: `${USE_OFFLINE}, or upgrade first.` }));
+  } else if (!facts.versionAssumed && !atLeast(facts.version, builds.featuresFixed)) {
+    const message = `Before ${builds.featuresFixed} a live migration stalls in its last phase when the operator's own conversion is off, as migrate needs it to be.`;
+    found.push(
+      finding("LIVE_BUILD_TOO_OLD", {
+        objects: release,
+        message,
+        fix: `${USE_OFFLINE}, or update to ${builds.featuresFixed} or later first.`,
+      }),
+    );
+  }
+  const gatesOff = objects.FeatureGate.filter(({ status }) => {
+    const gates = status?.featureGates?.find(({ version }) => version === facts.version) ?? status?.featureGates?.[0];
+    return gates !== undefined && !gates.enabled?.some(({ name }) => name === "NetworkLiveMigration");
+  });
+  return [
+    ...about(
+      facts.mode === "multitenant" ? [...objects.ClusterNetwork, ...objects.OperatorNetwork] : [],
+      "LIVE_MULTITENANT",
+      {
+        message: "The operator refuses live migration in multitenant mode.",
+        fix: `${USE_OFFLINE}.`,
+      },
+    ),
+    ...about(macvlanUsers(objects), "LIVE_EGRESS_ROUTER", {
+      message: "The operator refuses live migration while any pod has the egress routers' macvlan annotation.",
+      fix: `${USE_OFFLINE}, or scale these to zero and do without them for the whole migration.`,
+    }),
+    ...found,
+    ...about(gatesOff, "LIVE_GATE_OFF", {
+      message: "The feature gate NetworkLiveMigration is off.",
+      fix: `${USE_OFFLINE}.`,
+    }),
+  ];
+}
+
+/** Why the strategy cannot be used here. */
+export function obstaclesTo(strategy: StrategyName, situation: Situation): Finding[] {
+  if (strategy === "export") return [];
+  const tooOld = tooOldForOvn(situation);
+  if (tooOld.length > 0) return tooOld;
+  if (strategy === "direct") return directObstacles(situation);
+  const common = operatorObstacles(situation);
+  return strategy === "live" && common.length === 0 ? liveObstacles(situation) : common;
+}
+
+function liveDrawbacks({ snapshot: { objects }, facts }: Situation): string[] {
+  const netNamespaces = facts.mode === "subnet" ? [] : objects.NetNamespace;
+  const hasVips = [...objects.Deployment, ...objects.DaemonSet, ...objects.DeploymentConfig].some((workload) =>
+    containersOf(templateOf(workload)?.spec).some(({ env }) =>
+      env?.some(({ name }) => name === "OPENSHIFT_HA_VIRTUAL_IPS"),
+    ),
+  );
+  return [
+    netNamespaces.some(({ egressIPs }) => egressIPs?.length) &&
+      "Egress IPs are off for the whole of a live migration, so partners would see node addresses.",
+    netNamespaces.some(({ metadata }) => metadata.annotations?.[SDN_MULTICAST] === "true") &&
+      "Multicast is off for the whole of a live migration.",
+    hasVips && "ipfailover cannot name one interface that is right on every node while only some have moved.",
+    facts.versionAssumed && "The input does not show that this build can migrate live.",
+    objects.Node.length === 1 && "A single node is down during each reboot anyway.",
+  ].filter((drawback) => drawback !== false);
+}
+
+/** What the strategy would cost this cluster, besides time and reboots. */
+export function drawbacksOf(strategy: StrategyName, situation: Situation): string[] {
+  if (strategy === "export") return ["It needs a new cluster, and you move the workloads."];
+  return strategy === "live" ? liveDrawbacks(situation) : [];
+}

@@ -1,0 +1,30 @@
+import { z } from "zod";
+import requests from "../../mappings/node-requests.json" with { type: "json" };
+import releases from "../../mappings/releases.json" with { type: "json" };
+
+const version = z.string().regex(/^\d+(\.\d+){1,2}$/);
+const resources = z.strictObject({ milliCpu: z.int().min(0), memoryMi: z.int().min(0) });
+export type Resources = z.output<typeof resources>;
+
+/** Which release can do what. A `Fixed` build is inferred from the date on which its fix was merged. */
+export const RELEASES = z
+  .strictObject({
+    firstOffline: version,
+    firstWithoutSdn: version,
+    firstKubernetes: version,
+    supportCaseAboveNodes: z.int(),
+    mixedPolicyFixed: version,
+    live: z.record(version, z.strictObject({ since: version, featuresFixed: version })),
+    platformsSince: z.record(z.string(), version),
+    managedServiceNamespaces: z.array(z.string()),
+  })
+  .parse(releases);
+
+/** What OVN's pods request, newest release first: sums over the network operator's bindata/network/ovn-kubernetes. */
+export const NODE_REQUESTS = z
+  .array(z.strictObject({ since: version, everyNode: resources, controlPlane: resources }))
+  .parse(requests);
+
+export function liveBuildsOf(release: string): (typeof RELEASES.live)[string] | undefined {
+  return RELEASES.live[release.split(".").slice(0, 2).join(".")];
+}
