@@ -44,7 +44,7 @@ function expandedSize(value: unknown, place: Place): number {
     }
     if (depth > LIMITS.depth) throw tooDeep(place);
     if (Array.isArray(node)) for (const item of node) visit(item, depth + 1);
-    else if (isRecord(node)) for (const key in node) visit(node[key], depth + 1), (size += key.length);
+    else if (isRecord(node)) for (const entry of Object.entries(node)) for (const part of entry) visit(part, depth + 1);
   };
   visit(value, 0);
   return size;
