@@ -35,6 +35,12 @@ export function essenceOf(object: KubeObject): KubeObject {
   return { ...content, metadata: { name, namespace, labels, annotations, ownerReferences } };
 }
 
+/** The same apart from metadata and status, which others write all the time. */
+export function sameContent(a: KubeObject, b: KubeObject): boolean {
+  const ignored = { metadata: undefined, status: undefined };
+  return sameJson({ ...a, ...ignored }, { ...b, ...ignored });
+}
+
 function byName(list: unknown): JsonObject {
   return Object.fromEntries((Array.isArray(list) ? (list as Named[]) : []).map((entry) => [entry.name, entry]));
 }

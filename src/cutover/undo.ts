@@ -2,26 +2,21 @@ import type { Cluster } from "../kube/cluster.ts";
 import { hasStatus, unless } from "../kube/errors.ts";
 import { inParallel } from "../kube/parallel.ts";
 import { CRDS, type CustomResourceDefinition } from "../kube/resources.ts";
-import { sameJson } from "../model/json.ts";
 import { type KubeObject, keyOf, refOf } from "../model/objects/meta.ts";
 import { listSome } from "../model/text.ts";
-import { essenceOf, holds, withoutPatch } from "./fields.ts";
+import { essenceOf, holds, sameContent, withoutPatch } from "./fields.ts";
 import type { Intent } from "./ledger.ts";
 import { awaitGone, hasLostNamespace, readMany, update } from "./objects.ts";
 import { inWaves, type WriteContext } from "./writes.ts";
 
-function specOf(object: KubeObject | undefined): unknown {
-  return (object as { spec?: unknown } | undefined)?.spec;
-}
-
 /** Whether someone has changed an object that we created. */
 async function wasEdited(cluster: Cluster, live: KubeObject, created: KubeObject): Promise<boolean> {
   if (!holds(live, created)) return true;
-  if ((live.metadata.generation ?? 1) === 1 || sameJson(specOf(live), specOf(created))) return false;
+  if ((live.metadata.generation ?? 1) === 1 || sameContent(live, created)) return false;
   // An added field looks like a default. Only the server can tell them apart.
   const again = { ...created, metadata: { ...created.metadata, resourceVersion: live.metadata.resourceVersion } };
   const defaulted = await unless([400, 403, 404, 409, 422], cluster.replace(again, { dryRun: true }));
-  return defaulted !== undefined && !sameJson(specOf(defaulted), specOf(live));
+  return defaulted !== undefined && !sameContent(defaulted, live);
 }
 
 async function objectsOf(cluster: Cluster, { spec }: CustomResourceDefinition): Promise<KubeObject[]> {
@@ -52,7 +47,7 @@ async function restore(
   const original = essenceOf(before);
   try {
     if (!known || known.metadata.deletionTimestamp) await cluster.create(original);
-    else if (!holds(specOf(known), specOf(before)))
+    else if (!sameContent(known, before))
       await conflict(refOf(before), "Someone created it anew with other content, which was kept.");
   } catch (error) {
     // 409: a reply was lost, or its owner has brought it back.
@@ -91,7 +86,7 @@ async function undoBatch(context: WriteContext, intents: readonly Intent[]): Pro
   const remove = async (intent: Intent, known: KubeObject): Promise<void> => {
     const key = keyOf(known);
     const original = replaced.get(key);
-    if (original && sameJson(specOf(known), specOf(original))) return;
+    if (original && sameContent(known, original)) return;
     const reason = known.metadata.deletionTimestamp ? undefined : await reasonToKeep(cluster, known, intent);
     if (reason) return context.conflict(refOf(known), reason);
     if (!known.metadata.deletionTimestamp) await cluster.delete(known);

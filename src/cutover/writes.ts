@@ -6,10 +6,9 @@ import type { Edit } from "../model/changes.ts";
 import { groupBy, indexBy } from "../model/collections.ts";
 import { EXIT, UserError } from "../model/errors.ts";
 import type { Io } from "../model/io.ts";
-import { sameJson } from "../model/json.ts";
 import { type KubeObject, keyOf, refOf } from "../model/objects/meta.ts";
 import { applyPatch } from "../model/patch.ts";
-import { essenceOf, holds, withoutPatch } from "./fields.ts";
+import { holds, sameContent, withoutPatch } from "./fields.ts";
 import { editKey, type Intent, type Ledger } from "./ledger.ts";
 import { awaitGone, hasLostNamespace, readMany, update } from "./objects.ts";
 
@@ -62,10 +61,8 @@ function conflictOf(
     return ours || holds(live, object) ? undefined : `${refOf(object)} exists, with other content`;
   }
   if (!planned || !before) return undefined;
-  if (action === "delete") {
-    const [now, then] = [live, before].map((version) => ({ ...essenceOf(version), metadata: undefined }));
-    return sameJson(now, then) ? undefined : `${refOf(object)} was edited after the backup`;
-  }
+  if (action === "delete")
+    return sameContent(live, before) ? undefined : `${refOf(object)} was edited after the backup`;
   const { conflicts } = withoutPatch(live, before, object);
   return conflicts.length > 0 ? `${refOf(object)} has another value at ${conflicts.join(", ")}` : undefined;
 }
