@@ -16,7 +16,7 @@ data:
   OVN_V4_MASQUERADE_SUBNET: "{{masqueradeSubnet}}"
   OVN_GATEWAY_MODE: "{{gatewayMode}}"
   # The script gives the MTU to the nodes alone and the masquerade range to the master alone; both need both.
-  OVN_GATEWAY_OPTS: "{{gatewayOptions}}"
+  OVN_GATEWAY_OPTS: "--mtu={{mtu}} --gateway-v4-masquerade-subnet={{masqueradeSubnet}} --gateway-interface={{gatewayBridge}}"
   OVN_SSL_ENABLE: "yes"
   OVN_EGRESSIP_ENABLE: "true"
   OVN_EGRESSIP_HEALTHCHECK_PORT: "9107"
@@ -24,6 +24,15 @@ data:
   OVN_MULTICAST_ENABLE: "true"
   OVN_ENABLE_OVNKUBE_IDENTITY: "false"
   OVN_UNPRIVILEGED_MODE: "no"
+  # For start-node.sh.
+  GATEWAY_BRIDGE: "{{gatewayBridge}}"
+  GATEWAY_INTERFACE: "{{gatewayInterface}}"
+  FLOATING_ADDRESSES: "{{floatingAddresses}}"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: { name: ovn-node-start, namespace: ovn-kubernetes }
+data: "{{startScripts}}"
 ---
 # The southbound container writes this Service's Endpoints; the other pods find both databases there.
 apiVersion: v1

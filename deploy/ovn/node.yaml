@@ -27,6 +27,7 @@ spec:
           env: &env
             - { name: K8S_NODE, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
             - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+            - { name: NODE_IP, valueFrom: { fieldRef: { fieldPath: status.hostIP } } }
             # Here it is only where the metrics and the profiler listen, and they ask for no credentials.
             - { name: K8S_NODE_IP, value: 127.0.0.1 }
           securityContext: { capabilities: { add: [SYS_NICE] } }
@@ -44,17 +45,7 @@ spec:
         - name: ovnkube-node
           image: "{{image}}"
           imagePullPolicy: IfNotPresent
-          # The two plugins would fight over routes, so this one waits for the SDN's port to go. The pod can then be
-          # started ahead of the outage, and does no harm on a node that missed the cutover.
-          command:
-            - bash
-            - -c
-            - |
-              echo "Waiting until Open vSwitch answers and openshift-sdn's tun0 is gone"
-              until port=$(ovs-vsctl --timeout=5 --bare --columns=name find Port name=tun0) && [[ ! $port ]]; do
-                sleep 0.1
-              done
-              exec /root/ovnkube.sh ovn-node
+          command: [bash, /start/start-node.sh]
           envFrom: *config
           env: *env
           securityContext: { privileged: true }
@@ -67,6 +58,7 @@ spec:
             periodSeconds: 1
             timeoutSeconds: 15
           volumeMounts:
+            - { name: start, mountPath: /start }
             - { name: host, mountPath: /host, readOnly: true }
             - { name: run, mountPath: /var/run/openvswitch }
             - { name: run, mountPath: /var/run/ovn }
@@ -77,6 +69,7 @@ spec:
             - { name: logs, mountPath: /var/log/ovn-kubernetes }
             - { name: certificates, mountPath: /ovn-cert, readOnly: true }
       volumes:
+        - { name: start, configMap: { name: ovn-node-start } }
         - { name: host, hostPath: { path: / } }
         - { name: run, hostPath: { path: /run/openvswitch, type: DirectoryOrCreate } }
         - { name: cni-socket, hostPath: { path: /run/ovn-kubernetes, type: DirectoryOrCreate } }

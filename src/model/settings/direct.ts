@@ -26,7 +26,7 @@ export const directSettings = z.strictObject({
     .string()
     .regex(/^[\w.-]{1,15}$/, "must be the name of a network interface")
     .optional()
-    .describe("The interface or OVS bridge that holds each node's address. Default: the one with the default route."),
+    .describe("The interface that leads out of the cluster, on every node. Default: the one with the node's address."),
   openvswitch: z
     .enum(["host", "pod"])
     .optional()
@@ -46,11 +46,6 @@ export const directSettings = z.strictObject({
     .min(1)
     .optional()
     .describe("The longest that a pod may take to stop when it is recreated. Default: its own grace period."),
-  nodeTimeoutSeconds: z
-    .int()
-    .min(1)
-    .default(600)
-    .describe("How long a step waits for the nodes. A pod that keeps failing stops the step sooner."),
 });
 
 export type DirectSettings = z.output<typeof directSettings>;
