@@ -2,13 +2,12 @@
 // npm start -- ARGS    runs `migrate ARGS`
 import { join, relative } from "node:path";
 import { installDependencies } from "./setup/dependencies.js";
-import { CHECKOUT } from "./setup/places.js";
+import { CHECKOUT, callerFolder } from "./setup/places.js";
 import { run } from "./setup/run.js";
 
 await installDependencies({ dev: false });
 
-// npm runs scripts in the checkout; relative paths mean the folder where the user typed the command.
-const cwd = (process.env.npm_lifecycle_event === "start" && process.env.INIT_CWD) || process.cwd();
+const cwd = callerFolder("start");
 const given = process.argv.slice(2);
 const sample = ["plan", "--from", relative(cwd, join(CHECKOUT, "samples/cluster.yaml")), "--yes"];
 const args = given.length > 0 ? given : sample;

@@ -16,7 +16,10 @@ export async function installDependencies({ dev }) {
   const { dependencies, devDependencies } = readPackage();
   const wanted = Object.entries({ ...dependencies, ...(dev ? devDependencies : {}) });
   if (wanted.every(([name, version]) => readPackage("node_modules", name).version === version)) return;
-  if (await runInstaller("npm", ["ci", "--include=dev", "--no-audit", "--no-fund"], { cwd: CHECKOUT })) return;
+  if (
+    await runInstaller("npm", ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=warn"], { cwd: CHECKOUT })
+  )
+    return;
   console.error("The npm packages could not be installed. Fix what `npm ci` reports, then run this again.");
   process.exit(1);
 }

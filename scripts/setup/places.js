@@ -28,3 +28,11 @@ export function findProgram(name) {
     }
   });
 }
+
+/** npm runs a script in the checkout, but relative paths mean the folder where the user typed the command. */
+export function callerFolder(script) {
+  const { npm_lifecycle_event: running, npm_package_json: manifest, INIT_CWD } = process.env;
+  const direct = running === script && manifest === join(process.cwd(), "package.json");
+  // With --prefix the user has named the checkout, and means that.
+  return direct && INIT_CWD?.startsWith(CHECKOUT) ? INIT_CWD : process.cwd();
+}

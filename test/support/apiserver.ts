@@ -5,6 +5,7 @@ import { Agent } from "node:https";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { auditedWrites, auditFlags, type Write } from "./audit.ts";
 import { apiServerFlags, issue, type KeyPair, kubeconfigText, newToken } from "./pki.ts";
 import { Rest } from "./rest.ts";
 import { program, shared } from "./tiers.ts";
@@ -21,25 +22,8 @@ export interface ApiServerOptions {
   flags?: string[];
 }
 
-export interface Write {
-  user: string;
-  verb: string;
-  uri: string;
-  userAgent: string;
-}
-
 /** These would refuse or alter the Pods and Nodes of an export, since no controller runs. */
 const ADMISSION_OFF = "ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass,DefaultTolerationSeconds";
-
-const AUDIT_POLICY = {
-  apiVersion: "audit.k8s.io/v1",
-  kind: "Policy",
-  omitStages: ["RequestReceived"],
-  rules: [
-    { level: "None", users: ["system:apiserver"] },
-    { level: "Metadata", verbs: ["create", "update", "patch", "delete", "deletecollection"] },
-  ],
-};
 
 /** Each server gets a loopback address of its own, so no other process takes its port during a restart. */
 async function freeEndpoint(): Promise<{ host: string; port: number }> {
@@ -118,12 +102,8 @@ export class ApiServer extends Rest {
     await this.resume();
   }
 
-  /** Every write that clients have asked for so far, from the audit log. Dry runs and access reviews are among them. */
   writes(): Write[] {
-    const lines = readFileSync(join(this.folder, "audit.log"), "utf8").split("\n").slice(0, -1);
-    return lines
-      .map((line) => JSON.parse(line))
-      .map(({ user, verb, requestURI, userAgent }) => ({ user: user.username, verb, uri: requestURI, userAgent }));
+    return auditedWrites(this.folder);
   }
 
   async stop(): Promise<void> {
@@ -149,7 +129,6 @@ export async function startApiServer(options: ApiServerOptions = {}): Promise<Ap
     return `${token},${user},${user}\n`;
   });
   writeFileSync(join(folder, "tokens.csv"), tokens.join(""));
-  writeFileSync(join(folder, "audit.json"), JSON.stringify(AUDIT_POLICY));
 
   const etcd = `http://${client.host}:${client.port}`;
   server.etcd = etcd;
@@ -166,7 +145,7 @@ export async function startApiServer(options: ApiServerOptions = {}): Promise<Ap
       // With no reconciler, the endpoints of the `kubernetes` Service are those that a test loads.
       ...[`--advertise-address=${api.host}`, "--endpoint-reconciler-type=none"],
       `--service-cluster-ip-range=${options.serviceNetwork ?? "172.30.0.0/16"}`,
-      ...["--token-auth-file=tokens.csv", "--audit-policy-file=audit.json", "--audit-log-path=audit.log"],
+      ...["--token-auth-file=tokens.csv", ...auditFlags(folder)],
       `--disable-admission-plugins=${ADMISSION_OFF}`,
       ...(options.flags ?? []),
     ];

@@ -1,0 +1,2 @@
+#!/bin/sh
+exec node /usr/libexec/lab/ovnkube.mjs "$@"
