@@ -20,11 +20,11 @@ const reboot = z
         "A program and its arguments, run once a node, without a shell. `{node}` and `{address}` are filled in. It is saved in the plan: keep passwords in the environment.",
       ),
     masterGapMinutes: z
-      .int()
-      .min(1)
+      .number()
+      .min(0)
       .max(60)
-      .default(3)
-      .describe("With `daemon`, the time from one master's reboot to the next one's."),
+      .default(2)
+      .describe("The time from one master's return to the next one's reboot, in which its etcd member rejoins."),
   })
   .refine(({ method, command }) => (method === "command") === (command !== undefined), {
     path: ["command"],

@@ -1,0 +1,189 @@
+// The requests that both strategies make of the network operator, each with the wait for its answer.
+import { hasStatus } from "../../kube/errors.ts";
+import { inParallel } from "../../kube/parallel.ts";
+import { RESERVED_RANGES } from "../../mapping/tables.ts";
+import { indexBy } from "../../model/collections.ts";
+import { EXIT, UserError } from "../../model/errors.ts";
+import { atLeast } from "../../model/facts.ts";
+import type { JsonObject } from "../../model/json.ts";
+import { KINDS } from "../../model/kinds.ts";
+import { identity, type KubeObject, keyOf, refOf } from "../../model/objects/meta.ts";
+import type { OperatorNetwork, OvnKubernetesConfig } from "../../model/objects/operator.ts";
+import type { Plan } from "../../model/plan.ts";
+import { essenceOf, holds } from "../fields.ts";
+import { update } from "../objects.ts";
+import type { RunContext } from "../step.ts";
+import { CONFIG, NO_CONVERSION, OPERATOR, OVN, PLUGINS, type Plugin, SDN } from "./names.ts";
+import { definitionsAre, isRefusal, multusUses, readNetwork } from "./state.ts";
+import { askOperator, untilOperator } from "./waits.ts";
+
+type PluginSettings = NonNullable<NonNullable<OperatorNetwork["spec"]>["defaultNetwork"]>;
+
+const ORIGINAL_KEY = "original-plugin-settings";
+const OVN_API_VERSIONS = [KINDS.EgressIP.apiVersion, KINDS.AdminNetworkPolicy.apiVersion];
+const OVN_MARK = /^(k8s\.ovn\.org\/|migration\.network\.openshift\.io\/plugin$)/;
+
+/** The MTU is always given: left out, it is taken from whichever node the operator runs on. Defaults are left out. */
+export function ovnSettings(
+  { network, cluster }: Pick<Plan, "network" | "cluster">,
+  present: OvnKubernetesConfig = {},
+): OvnKubernetesConfig {
+  const range = (
+    key: "joinSubnet" | "transitSubnet" | "masqueradeSubnet",
+    now: string | undefined,
+  ): string | undefined => (now !== undefined || network[key] !== RESERVED_RANGES[key].cidr ? network[key] : undefined);
+  const transit = range("transitSubnet", present.ipv4?.internalTransitSwitchSubnet);
+  const masquerade = range("masqueradeSubnet", present.gatewayConfig?.ipv4?.internalMasqueradeSubnet);
+  // The operator refuses two spellings of the join subnet that differ.
+  const join = present.ipv4?.internalJoinSubnet && network.joinSubnet;
+  const modern = atLeast(cluster.version, "4.14");
+  return {
+    mtu: network.mtu,
+    genevePort: network.genevePort,
+    v4InternalSubnet: range("joinSubnet", present.v4InternalSubnet),
+    ...(modern && (join || transit) && { ipv4: { internalJoinSubnet: join, internalTransitSwitchSubnet: transit } }),
+    gatewayConfig: {
+      routingViaHost: network.routingViaHost,
+      ...(modern && { ipForwarding: network.ipForwarding }),
+      ...(modern && masquerade && { ipv4: { internalMasqueradeSubnet: masquerade } }),
+    },
+  };
+}
+
+export async function configureOvn(context: RunContext): Promise<void> {
+  const { cluster, memory, plan } = context;
+  const { operator } = await readNetwork(cluster);
+  const original = await memory.once<PluginSettings>(ORIGINAL_KEY, async () => operator?.spec?.defaultNetwork ?? {});
+  // What an earlier rollback left. A request for OVN is kept: clearing it would delete the OVN objects made under it.
+  if (operator?.spec?.migration?.networkType !== OVN) await clearMigration(context, SDN);
+  const wanted = ovnSettings(plan, original.ovnKubernetesConfig);
+  const stored = await cluster.patch<OperatorNetwork>(OPERATOR, {
+    spec: { defaultNetwork: { ovnKubernetesConfig: wanted } },
+  });
+  const kept = stored.spec?.defaultNetwork?.ovnKubernetesConfig;
+  if (holds(kept, wanted)) return;
+  throw new UserError("OVN_SETTING_UNKNOWN", {
+    summary: "This release of the network operator dropped one of OVN's settings.",
+    detail: `Sent ${JSON.stringify(wanted)}\nKept ${JSON.stringify(kept)}`,
+    fix: "Run `migrate rollback`; then update the cluster, or take the setting out of migrate.yaml, and plan again.",
+    exit: EXIT.failed,
+  });
+}
+
+/** Puts one plugin's settings back as they were. From 4.15 on the operator drops the SDN's, its mode included, at the switch. */
+export async function restoreSettings({ cluster, memory }: RunContext, plugin: Plugin): Promise<void> {
+  const original = await memory.get<PluginSettings>(ORIGINAL_KEY);
+  if (!original) return;
+  const { settings } = PLUGINS[plugin];
+  await update(cluster, await cluster.read(OPERATOR), (live: OperatorNetwork): OperatorNetwork => {
+    const defaultNetwork = { ...live.spec?.defaultNetwork, [settings]: original[settings] };
+    return { ...live, spec: { ...live.spec, defaultNetwork } };
+  });
+}
+
+function ask(context: RunContext, target: KubeObject, spec: JsonObject): ReturnType<typeof askOperator> {
+  return askOperator(context, () => context.cluster.patch(target, { spec }));
+}
+
+/** Makes the operator delete the CRDs of the plugin that is not `running`, and so all their objects. */
+export async function clearMigration(context: RunContext, running: Plugin): Promise<void> {
+  const { operator, applied, config } = await readNetwork(context.cluster);
+  const requested = operator?.spec?.migration;
+  if (!requested && !applied?.migration && !config?.status?.migration) return;
+  // Otherwise a pass that is just taking the request up would look like one that has dropped it.
+  await context.until("the operator to take up the last request", async (view) => {
+    const { applied, degraded } = await readNetwork(view);
+    const taken = !requested?.networkType || applied?.migration?.networkType === requested.networkType;
+    return taken || isRefusal(degraded) || "its pass has not begun";
+  });
+  const known = await ask(context, OPERATOR, { migration: null });
+  const { other } = PLUGINS[running];
+  await untilOperator(
+    context,
+    "the operator to drop the migration",
+    async ({ applied, config }, view) => {
+      if (applied?.migration || config?.status?.migration) return "status.migration is still set";
+      return (await definitionsAre(view, other, "gone")) || `the CRDs of ${other} are still there`;
+    },
+    { lenient: true, known },
+  );
+}
+
+/** The switches go in the same patch: up to 4.15 the conversion fires at once, and up to 4.14 they cannot be set ahead. */
+export async function requestMigration(context: RunContext, target: Plugin): Promise<void> {
+  const known = await ask(context, OPERATOR, { migration: { networkType: target, features: NO_CONVERSION } });
+  await untilOperator(
+    context,
+    "the operator to accept the migration",
+    async ({ config }, view) => {
+      if (config?.status?.migration?.networkType !== target) return `status.migration is not ${target} yet`;
+      return (await definitionsAre(view, target, "served")) || `the CRDs of ${target} are not served yet`;
+    },
+    { lenient: target === SDN, known },
+  );
+}
+
+export async function switchPlugin(context: RunContext, target: Plugin): Promise<void> {
+  const { namespace, daemonSet } = PLUGINS[target];
+  const known = await ask(context, CONFIG, { networkType: target });
+  await untilOperator(
+    context,
+    `the operator to deploy ${target}`,
+    async ({ config, operator }, view) => {
+      const types = [operator?.spec?.defaultNetwork?.type, config?.status?.networkType];
+      if (types.some((type) => type !== target)) return `status.networkType is not ${target} yet`;
+      if (!(await view.get(KINDS.DaemonSet, daemonSet, namespace))) return `there is no DaemonSet ${daemonSet} yet`;
+      return (await multusUses(view, target, context.skippedNodes.size)) || "multus has not taken up the new plugin";
+    },
+    { lenient: true, known },
+  );
+}
+
+/** The operator deletes OVN's CRDs with all their objects. Those that the plan did not make are saved and reported. */
+export async function saveOthersOvnObjects(context: RunContext): Promise<void> {
+  const { cluster, memory } = context;
+  const ours = new Set((await context.changes()).map(({ object }) => keyOf(object)));
+  const served = await Promise.all(OVN_API_VERSIONS.map((apiVersion) => cluster.discover(apiVersion)));
+  const objects = (await Promise.all(served.flat().map((resource) => cluster.list(resource)))).flat();
+  const theirs = objects.filter((object) => !ours.has(keyOf(object)));
+  if (theirs.length === 0) return;
+  await memory.set("ovn-objects", theirs.map(essenceOf));
+  for (const object of theirs) {
+    await context.conflict(
+      refOf(object),
+      "Someone else made it, and it goes with OVN's CRDs: the SDN does not enforce it. A copy is in the plan folder's records.",
+    );
+  }
+}
+
+/** The operator never deletes a namespace. */
+export async function removeNamespace({ cluster, until }: RunContext, plugin: Plugin): Promise<void> {
+  const { namespace } = PLUGINS[plugin];
+  await cluster.delete(identity(KINDS.Namespace, namespace));
+  await until(
+    `namespace ${namespace} to go`,
+    async (view) => !(await view.get(KINDS.Namespace, namespace)) || "it is terminating",
+  );
+}
+
+/** A second attempt would start from OVN's stale subnets and chassis ids. */
+export async function stripOvnMarks(context: RunContext): Promise<void> {
+  const { cluster } = context;
+  const saved = indexBy((await context.backup()).of(KINDS.Node), ({ metadata }) => metadata.name);
+  await inParallel(await cluster.list(KINDS.Node), async (node) => {
+    const [labels, annotations] = (["labels", "annotations"] as const).map((part) => {
+      const before = saved.get(node.metadata.name)?.metadata[part];
+      const added = Object.keys(node.metadata[part] ?? {}).filter(
+        (key) => OVN_MARK.test(key) && before?.[key] === undefined,
+      );
+      return added.length > 0 ? Object.fromEntries(added.map((key) => [key, null])) : undefined;
+    });
+    if (!labels && !annotations) return;
+    await cluster.patch(node, { metadata: { labels, annotations } }).catch(async (error) => {
+      // OpenShift's node-identity webhook may reserve these annotations for ovnkube.
+      const denied = hasStatus(error, 400, 403) && /admission webhook/.test(error.detail ?? "");
+      if (denied) await context.conflict(refOf(node), `Its k8s.ovn.org annotations stay: ${error.detail}`);
+      else if (!hasStatus(error, 404)) throw error;
+    });
+  });
+}
