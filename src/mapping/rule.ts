@@ -1,20 +1,28 @@
-import type { Change } from "../model/changes.ts";
+import type { Change, ChangeStep, Edit } from "../model/changes.ts";
 import type { Finding } from "../model/findings.ts";
-
-/** An address that the outside network knows, and where it may appear. */
-export interface AddressClaim {
-  readonly kind: "egress-ip" | "egress-router" | "vip";
-  readonly address: string;
-  /** The object that asks for it, as `refOf` gives it. */
-  readonly owner: string;
-  readonly namespaces: readonly string[];
-  /** The nodes that may hold it. None: it is not in use. */
-  readonly nodesBefore: readonly string[];
-  readonly nodesAfter: readonly string[];
-}
+import type { AddressClaim } from "../model/plan.ts";
+import type { Context } from "./context.ts";
 
 export interface Mapping {
-  readonly changes: readonly Change[];
-  readonly findings: readonly Finding[];
-  readonly addresses: readonly AddressClaim[];
+  readonly changes: Change[];
+  readonly findings: Finding[];
+  readonly addresses: AddressClaim[];
+}
+
+/**
+ * A rule creates what should exist without asking whether it does: `reconcile` settles that for all of them.
+ * `earlier` holds the results of the rules before it in the list.
+ */
+export type Rule = (context: Context, earlier: Mapping) => Partial<Mapping>;
+
+export function change(edit: Edit, step: ChangeStep, source: readonly string[], reason: string): Change {
+  return { action: edit.action, object: edit.object, source, step, reason };
+}
+
+export function combined(parts: readonly Partial<Mapping>[]): Mapping {
+  return {
+    changes: parts.flatMap(({ changes }) => changes ?? []),
+    findings: parts.flatMap(({ findings }) => findings ?? []),
+    addresses: parts.flatMap(({ addresses }) => addresses ?? []),
+  };
 }

@@ -1,6 +1,9 @@
 import { z } from "zod";
+import routerModes from "../../mappings/egress-router-modes.json" with { type: "json" };
 import features from "../../mappings/features-by-release.json" with { type: "json" };
+import ipfailover from "../../mappings/ipfailover-variables.json" with { type: "json" };
 import modes from "../../mappings/modes.json" with { type: "json" };
+import interfaces from "../../mappings/primary-interfaces.json" with { type: "json" };
 import ranges from "../../mappings/reserved-ranges.json" with { type: "json" };
 import { atLeast } from "../model/facts.ts";
 import type { PlanningInput } from "../model/planning.ts";
@@ -25,6 +28,18 @@ export const MODES = tableOf(
   modes,
   z.strictObject({ tenantIsolation: z.boolean(), networkPolicy: z.boolean(), netNamespaces: z.boolean() }),
 );
+
+/** By the value of EGRESS_ROUTER_MODE: the variable with the destinations, and how many containers such a pod has. */
+export const ROUTER_MODES = tableOf(
+  routerModes,
+  z.strictObject({ destinations: z.string(), proxy: z.boolean(), containers: z.int() }),
+);
+
+/** The variables of ipfailover that the mapping reads, with the image's defaults. */
+export const IPFAILOVER_VARIABLES = tableOf(ipfailover, z.strictObject({ name: z.string(), default: z.string() }));
+
+/** The names that a node's first interface usually has. */
+export const USUAL_PRIMARY_INTERFACES = z.array(z.string()).parse(interfaces);
 
 export function releaseHas(version: string, feature: Feature): boolean {
   return atLeast(version, FEATURES[feature].since);

@@ -30,6 +30,7 @@ export interface PodSpec {
   affinity?: unknown;
   tolerations?: unknown[];
   serviceAccountName?: string;
+  imagePullSecrets?: { name: string }[];
   containers?: Container[];
   initContainers?: Container[];
   volumes?: { name: string; hostPath?: { path: string } }[];
@@ -71,6 +72,11 @@ export interface PodTemplate {
 export interface Workload extends KubeObject {
   spec: {
     replicas?: number;
+    suspend?: boolean;
+    /** How pods are replaced: `strategy` in a Deployment, `triggers` in a DeploymentConfig, else `updateStrategy`. */
+    strategy?: { type?: string; rollingUpdate?: { maxUnavailable?: number | string } };
+    updateStrategy?: { type?: string };
+    triggers?: { type: string }[];
     /** Bare labels in a DeploymentConfig and a ReplicationController. */
     selector?: LabelSelector | Record<string, string>;
     template?: PodTemplate;

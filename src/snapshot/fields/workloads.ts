@@ -55,12 +55,12 @@ const wholeContainers = s.list(
   }),
 );
 
-const placement = { nodeName: s.text, hostNetwork: s.flag, nodeSelector: s.textMap };
+const placement = { nodeName: s.text, hostNetwork: s.flag, nodeSelector: s.shared(s.textMap) };
 
 const briefSpec = s.struct<Pick<model.PodSpec, keyof typeof placement | "containers" | "initContainers">>({
   ...placement,
-  containers: briefContainers,
-  initContainers: briefContainers,
+  containers: s.shared(briefContainers),
+  initContainers: s.shared(briefContainers),
 });
 
 const wholeSpec = s.whole<model.PodSpec>({
@@ -68,6 +68,7 @@ const wholeSpec = s.whole<model.PodSpec>({
   affinity: s.anything,
   tolerations: s.list(s.anything),
   serviceAccountName: s.text,
+  imagePullSecrets: s.list(reference),
   containers: wholeContainers,
   initContainers: wholeContainers,
   volumes: s.list(s.whole({ name: s.must(s.text), hostPath: s.whole({ path: s.must(s.text) }) })),
@@ -101,9 +102,11 @@ const podStatus = s.struct<Omit<NonNullable<model.Pod["status"]>, "containerStat
   phase: s.text,
   podIP: s.text,
   hostIP: s.text,
-  conditions: s.list(
-    s.struct<Pick<Condition, "type" | "status">>({ type: s.must(s.text), status: s.must(s.text, "Unknown") }),
-    ({ type }) => type === "Ready",
+  conditions: s.shared(
+    s.list(
+      s.struct<Pick<Condition, "type" | "status">>({ type: s.must(s.text), status: s.must(s.text, "Unknown") }),
+      ({ type }) => type === "Ready",
+    ),
   ),
 });
 
@@ -133,13 +136,16 @@ function workloadWith(spec: s.Shape<model.PodSpec>, map: typeof s.struct): s.Sha
   });
   return object<model.Workload>({
     spec: s.must(
-      map<model.Workload["spec"] & { strategy?: unknown }>({
+      map<Omit<model.Workload["spec"], "strategy"> & { strategy?: unknown }>({
         replicas: s.integer,
+        suspend: s.flag,
+        updateStrategy: s.struct({ type: s.text }),
+        triggers: s.list(s.struct({ type: s.must(s.text, "") })),
         selector: workloadSelector,
         strategy: (value) => (map === s.whole ? withoutVariables(s.anything(value)) : undefined),
         template,
         jobTemplate: map({ spec: map({ template }) }),
-      }),
+      }) as s.Shape<model.Workload["spec"]>,
       {},
     ),
     status: s.struct({
