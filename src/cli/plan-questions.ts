@@ -44,7 +44,11 @@ async function ask(like: readonly Asked[], io: Io, save: (answers: Answers) => P
   const answer = await io.select(prompt, [later, ...choices]);
   if (answer === LATER) return;
   if (answer === ONE_BY_ONE) {
-    for (const one of byKey) await ask(one, io, save);
+    // The bare code comes last, since its answer stands for every subject that has none of its own.
+    for (const one of byKey.toSorted(
+      (a, b) => Number(a[0]?.question.key === code) - Number(b[0]?.question.key === code),
+    ))
+      await ask(one, io, save);
     return;
   }
   const reason = (await io.input("Why? The reason goes into the report:")).trim() || "Answered at the prompt.";

@@ -19,8 +19,8 @@ import { unusedDecisions, withWaivers } from "./decisions.ts";
 import { sealed } from "./id.ts";
 import { decideStrategy, estimateOf, explainChoice, outlineOf } from "./strategy.ts";
 
-/** Every code but those of the strategies' outlines. */
-export const PLANNING_CODES: Catalogue = { ...INPUT_CODES, ...PREFLIGHT_CODES, ...MAPPING_CODES, ...ANALYSIS_CODES };
+/** The strategies' outlines have no final blocker, so their codes are not needed here. */
+const PLANNING_CODES: Catalogue = { ...INPUT_CODES, ...PREFLIGHT_CODES, ...MAPPING_CODES, ...ANALYSIS_CODES };
 
 /** Pure: the same snapshot and settings give the same plan. */
 export function makePlan(snapshot: Snapshot, settings: Settings, outliners: Outliners): Plan {

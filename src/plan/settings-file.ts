@@ -84,7 +84,7 @@ function mistakesIn(issue: z.core.$ZodIssue): Mistake[] {
 /** A key with nothing after it, such as a section whose lines are all commented out, counts as absent. */
 function withoutEmptySections(document: JsonObject): JsonObject {
   return Object.fromEntries(
-    Object.entries(document).filter(([key, value]) => value !== null || !(key in settingsSchema.shape)),
+    Object.entries(document).filter(([key, value]) => value !== null || !Object.hasOwn(settingsSchema.shape, key)),
   );
 }
 

@@ -8,7 +8,7 @@ type Webhook = NonNullable<WebhookConfiguration["webhooks"]>[number];
 const DEFAULT_TIMEOUT_SECONDS = 10;
 const HARMLESS_TIMEOUT_SECONDS = 3;
 
-function holdsUpPods({
+export function holdsUpPods({
   clientConfig,
   rules,
   failurePolicy,
