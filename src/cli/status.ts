@@ -88,6 +88,7 @@ export function statusLines({ summary, server, journal, holder, operator }: Stat
     ...(operator
       ? [`Operator: ${operator.summary}`, ...operator.waitingFor.map((what) => `  waiting for ${what}`)]
       : []),
+    ...(operator?.problems ?? []).map((problem) => `  problem: ${problem}`),
     ...(operator?.underWay && !isUnderWay(journal) ? [`  ${operator.next}`] : []),
     ...(journal?.conflicts ?? []).map(({ object, message }) => `Conflict: ${object}: ${message}`),
   ];

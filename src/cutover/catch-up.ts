@@ -3,7 +3,7 @@ import { CHANGE_STEPS, type Change } from "../model/changes.ts";
 import { EXIT, UserError } from "../model/errors.ts";
 import { KIND_NAMES } from "../model/kinds.ts";
 import { TOOL_LABEL } from "../model/names.ts";
-import type { KubeObject } from "../model/objects/meta.ts";
+import { type KubeObject, namespaceOfRef, refOf } from "../model/objects/meta.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { count } from "../model/text.ts";
 import { snapshotOf, takeSnapshot } from "../snapshot/index.ts";
@@ -25,9 +25,10 @@ async function withoutOurWrites(live: Snapshot, ledger: Ledger): Promise<Snapsho
   const objects = await ledger.asIfUntouched(all);
   const theirs = objects.filter(({ metadata }) => !metadata.labels?.[TOOL_LABEL]);
   const namespaces = new Set(theirs.filter(({ kind }) => kind === "Namespace").map(({ metadata }) => metadata.name));
-  const homeOf = ({ kind, metadata }: KubeObject): string | undefined =>
-    kind === "NetNamespace" ? metadata.name : metadata.namespace;
-  const kept = theirs.filter((object) => homeOf(object) === undefined || namespaces.has(homeOf(object) as string));
+  const kept = theirs.filter((object) => {
+    const home = namespaceOfRef(refOf(object));
+    return home === undefined || namespaces.has(home);
+  });
   return { ...live, objects: snapshotOf(kept).objects };
 }
 
@@ -61,7 +62,10 @@ export async function catchUp(session: Session, acceptDrift: boolean): Promise<v
   const { plan, store } = migration;
   const cluster = session.connect(CATCH_UP_SECONDS);
   options.io.progress("Looking for what has changed since the first write");
-  const snapshot = await withoutOurWrites(await takeSnapshot(cluster, options.io), new Ledger(store));
+  const live = await takeSnapshot(cluster, options.io);
+  // If someone let a live migration run to its end, the operator has purged the SDN, and the backup is all that is left.
+  if (live.objects.HostSubnet.length === 0) return;
+  const snapshot = await withoutOurWrites(live, new Ledger(store));
   const { changes, findings } = mapCluster({
     snapshot,
     facts: plan.cluster,

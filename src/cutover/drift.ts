@@ -3,7 +3,7 @@ import { sortedUnique } from "../model/collections.ts";
 import type { Finding } from "../model/findings.ts";
 import type { Flows } from "../model/flows.ts";
 import { sameJson } from "../model/json.ts";
-import { refOf } from "../model/objects/meta.ts";
+import { namespaceOfRef, refOf } from "../model/objects/meta.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { editKey } from "./ledger.ts";
@@ -39,10 +39,7 @@ export function describeChanges(added: readonly Change[], dropped: readonly Chan
 }
 
 function namespacesOf({ object, source }: Change): string[] {
-  return [refOf(object), ...source].flatMap((ref) => {
-    const [kind, first, name] = ref.split("/");
-    return first && (name || kind === "Namespace" || kind === "NetNamespace") ? [first] : [];
-  });
+  return [refOf(object), ...source].flatMap((ref) => namespaceOfRef(ref) ?? []);
 }
 
 function ruleOf({ step, action, object }: Change): string {

@@ -1,10 +1,10 @@
+import { readManifest } from "../kube/assets.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { inParallel } from "../kube/parallel.ts";
 import { UserError } from "../model/errors.ts";
 import type { KubeObject } from "../model/objects/meta.ts";
 import type { StrategyName } from "../model/planning.ts";
 import { count, listSome } from "../model/text.ts";
-import { readManifest } from "./assets.ts";
 
 interface RoleManifest extends KubeObject {
   rules?: { apiGroups?: string[]; resources?: string[]; resourceNames?: string[]; verbs: string[] }[];

@@ -19,16 +19,19 @@ export async function writeAtomically(path: string, content: FileContent, mode =
     await directory.close();
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => undefined);
-    if (error instanceof UserError || !systemCode(error)) throw error;
-    throw new UserError("WRITE_FAILED", {
-      summary: `Could not write ${path}. It is as it was.`,
-      detail: messageOf(error),
-      fix:
-        systemCode(error) === "ENOSPC"
-          ? "Free some disk space and run the command again."
-          : "Choose a place that you can write to.",
-    });
+    throw writeFailed(path, error);
   }
+}
+
+/** The error to show for a system error in writing; any other is given back as it is. */
+export function writeFailed(path: string, error: unknown): unknown {
+  if (error instanceof UserError || !systemCode(error)) return error;
+  const full = systemCode(error) === "ENOSPC";
+  return new UserError("WRITE_FAILED", {
+    summary: `Could not write ${path}. It is as it was.`,
+    detail: messageOf(error),
+    fix: full ? "Free some disk space and run the command again." : "Choose a place that you can write to.",
+  });
 }
 
 export async function readIfPresent(path: string): Promise<Buffer | undefined> {

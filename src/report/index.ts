@@ -1,50 +1,79 @@
+import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { summarizeFlows } from "../analysis/summary.ts";
-import type { Change } from "../model/changes.ts";
-import { writeAtomically } from "../model/files.ts";
-import { blockersOf, type Finding } from "../model/findings.ts";
+import { writeAtomically, writeFailed } from "../model/files.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
-import { count, duration, listSome, printable } from "../model/text.ts";
-import { differ } from "./diff.ts";
+import type { Limits, Report, Section } from "./document.ts";
+import { firewallCsv } from "./firewall.ts";
+import { renderHtml } from "./html.ts";
+import { renderMarkdown } from "./markdown.ts";
+import { namespaceEffects } from "./namespaces.ts";
+import { ownerNotes } from "./notes.ts";
+import { checklistSection, signOffSection } from "./sections/approval.ts";
+import { changesSection, gitOpsSection } from "./sections/changes.ts";
+import { findingsSection, waiversSection } from "./sections/findings.ts";
+import { flowsSection, stockSection } from "./sections/flows.ts";
+import { namespacesSection } from "./sections/namespaces.ts";
+import { recordSection } from "./sections/record.ts";
+import { stepsSection } from "./sections/steps.ts";
+import { summaryOf } from "./sections/summary.ts";
+import { topologySection } from "./sections/topology.ts";
+import type { RunRecord, Subject } from "./subject.ts";
 
-function inert(text: string): string {
-  return printable(text)
-    .replace(/[\\`*_[\]<>|&~#]/g, "\\$&")
-    .replaceAll("\n", " ");
+/** In reading order. A section with no blocks is left out. */
+const SECTIONS: readonly ((subject: Subject, limits: Limits) => Section)[] = [
+  recordSection,
+  flowsSection,
+  findingsSection,
+  topologySection,
+  stepsSection,
+  namespacesSection,
+  changesSection,
+  gitOpsSection,
+  stockSection,
+  waiversSection,
+  checklistSection,
+  signOffSection,
+];
+
+/** Markdown has to stay small enough for a code host to render. */
+const MARKDOWN_LIMITS: Limits = { diffs: 200, namespaces: 300, names: 20, rows: 150 };
+const HTML_LIMITS: Limits = { diffs: 500, namespaces: Infinity, names: 40, rows: 500 };
+
+function reportOf(subject: Subject, limits: Limits): Report {
+  return {
+    title: `Change review: ${subject.plan.cluster.name} from openshift-sdn to OVN-Kubernetes`,
+    summary: summaryOf(subject),
+    sections: SECTIONS.map((section) => section(subject, limits)).filter(({ blocks }) => blocks.length > 0),
+  };
 }
 
-function findingLines({ severity, code, message, objects, fix }: Finding): string[] {
-  return [`- **${severity} \`${code}\`** ${inert(message)} ${inert(listSome(objects))}`, `  - ${inert(fix)}`];
+/** Thousands of small files, so they are written unsynced and then moved into place together. */
+function writeNotes(folder: string, notes: ReadonlyMap<string, string>): void {
+  const staging = `${folder}.tmp`;
+  try {
+    rmSync(staging, { recursive: true, force: true });
+    mkdirSync(staging);
+    for (const [name, text] of notes) writeFileSync(join(staging, name), text);
+    renameSync(staging, folder);
+  } catch (error) {
+    rmSync(staging, { recursive: true, force: true });
+    throw writeFailed(folder, error);
+  }
 }
 
-function changeLines(change: Change, diff: string): string[] {
-  return [inert(change.reason), "", "```diff", printable(diff).replaceAll("```", "'''"), "```", ""];
-}
-
-function markdown(plan: Plan, snapshot: Snapshot): string {
-  const diffOf = differ(snapshot);
-  const blockers = blockersOf(plan.findings).length;
-  const groups = Object.entries(plan.flows).flatMap(([way, like]) =>
-    like.map(({ summary }: { summary: string }) => `- ${way}: ${inert(summary)}`),
-  );
-  return [
-    [`# Migration plan for ${inert(plan.cluster.name)}`, "", `Plan \`${plan.id}\`, strategy ${plan.strategy}.`, ""],
-    [blockers > 0 ? `**No-go:** ${count(blockers, "blocker")}.` : "**Go:** no blockers.", ""],
-    ["## Flows", "", inert(summarizeFlows(plan.flows)), "", ...groups, ""],
-    ["## Findings", "", ...plan.findings.flatMap(findingLines), ""],
-    ["## Changes", "", ...plan.changes.flatMap((change) => changeLines(change, diffOf(change)))],
-    ["## Steps", "", "| Step | Takes | Impact | Undo |", "|---|---|---|---|"],
-    plan.steps.map(
-      (step) =>
-        `| \`${step.id}\` ${inert(step.title)} | ${duration(step.seconds)} | ${inert(step.impact)} | ${inert(step.undo)} |`,
-    ),
-    [""],
-  ]
-    .flat()
-    .join("\n");
-}
-
-export async function writeReports(dir: string, plan: Plan, snapshot: Snapshot): Promise<void> {
-  await writeAtomically(join(dir, "report.md"), markdown(plan, snapshot));
+/** Writes report.md with its drawings, report.html, firewall.csv and notes/. */
+export async function writeReports(dir: string, plan: Plan, snapshot: Snapshot, run?: RunRecord): Promise<void> {
+  const subject = { plan, snapshot, run, namespaces: namespaceEffects(plan, snapshot) };
+  const brief = reportOf(subject, MARKDOWN_LIMITS);
+  const figures = brief.sections.flatMap(({ blocks }) => blocks.filter((block) => block.type === "figure"));
+  const files = new Map([
+    ["report.md", renderMarkdown(brief)],
+    ...figures.map(({ file, svg }): [string, string] => [file, svg]),
+    ["report.html", renderHtml(reportOf(subject, HTML_LIMITS))],
+    ["firewall.csv", firewallCsv(subject)],
+  ]);
+  for (const [name, content] of files) await writeAtomically(join(dir, name), content);
+  // A run does not change them, and the user may have added to them since.
+  if (!existsSync(join(dir, "notes"))) writeNotes(join(dir, "notes"), ownerNotes(subject));
 }

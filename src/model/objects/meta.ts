@@ -58,6 +58,12 @@ export function refOf(object: KubeObject): string {
   return `${object.kind}/${pathOf(object)}`;
 }
 
+/** The namespace that a ref is in or, for a Namespace and its NetNamespace, stands for. */
+export function namespaceOfRef(ref: string): string | undefined {
+  const [kind, first, name] = ref.split("/");
+  return name || kind === "Namespace" || kind === "NetNamespace" ? first : undefined;
+}
+
 export function groupOf({ apiVersion }: ResourceType): string {
   const slash = apiVersion.indexOf("/");
   return slash < 0 ? "" : apiVersion.slice(0, slash);

@@ -1,0 +1,47 @@
+import { join } from "node:path";
+import { standingOf } from "../cutover/standing.ts";
+import { readRun } from "../cutover/store.ts";
+import type { Evidence } from "../model/evidence.ts";
+import type { Plan } from "../model/plan.ts";
+import { loadPlan, loadPlanSnapshot } from "../plan/load.ts";
+import { writeReports } from "../report/index.ts";
+import type { RunRecord } from "../report/subject.ts";
+import { readVerification } from "../verify/saved.ts";
+import { type CommonOptions, nextCommand, type Outcome, plain } from "./options.ts";
+
+const EVIDENCE_KEYS = ["underlay", "baseline", "verification", "rollback-verification"];
+
+async function recordOf(dir: string, plan: Plan): Promise<RunRecord> {
+  const found = await readRun(dir);
+  const run = found?.journal.planId === plan.id && found.journal.timeline.length > 0 ? found : undefined;
+  const later = await readVerification(dir);
+  const stored = await Promise.all(EVIDENCE_KEYS.map((key) => run?.memory.get<Evidence>(key)));
+  const evidence = [...stored, later?.planId === plan.id ? later : undefined].filter((one) => one !== undefined);
+  return {
+    journal: run?.journal,
+    evidence: evidence.sort((a, b) => Date.parse(a.takenAt) - Date.parse(b.takenAt)),
+    outage: await run?.memory.get("outage"),
+  };
+}
+
+export async function run(
+  options: Pick<CommonOptions, "kubeconfig" | "context"> & { readonly plan: string },
+): Promise<Outcome> {
+  const dir = options.plan;
+  const plan = await loadPlan(dir);
+  const record = await recordOf(dir, plan);
+  await writeReports(dir, plan, await loadPlanSnapshot(dir), record);
+  const files = ["report.html", "report.md", "firewall.csv", "notes"].map((name) => join(dir, name));
+  const next = record.journal ? standingOf(record.journal).next : "apply --dry-run";
+  return {
+    json: { planId: plan.id, files },
+    text: plain([
+      record.journal ? "Wrote the report, with the record of the run:" : "Wrote the report:",
+      ...files.map((file) => `  ${file}`),
+    ]),
+    next:
+      next === "report"
+        ? `attach ${files[0]} to the change, and run ${nextCommand("verify", options)} from time to time`
+        : nextCommand(next, options),
+  };
+}

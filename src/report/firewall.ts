@@ -1,0 +1,215 @@
+import { cidrsBetween, formatCidr, parseIp } from "../model/addresses.ts";
+import { cached } from "../model/collections.ts";
+import { nodeIp } from "../model/objects/core.ts";
+import type { EgressFirewall } from "../model/objects/ovn.ts";
+import type { AddressClaim } from "../model/plan.ts";
+import { listSome, printable } from "../model/text.ts";
+import type { Subject } from "./subject.ts";
+
+const COLUMNS = [
+  "action",
+  "when",
+  "owner",
+  "purpose",
+  "source_before",
+  "source_during",
+  "source_after",
+  "destination",
+  "protocol",
+  "port",
+  "held_by_before",
+  "held_by_after",
+  "note",
+] as const;
+type Row = Partial<Record<(typeof COLUMNS)[number], string | number>>;
+
+const OWNER = "platform team";
+const BEFORE = "before the change window";
+/** Past this many ranges, a cell refers to the row that lists them. */
+const RANGES_IN_A_CELL = 12;
+const ALL_SERVERS = "all cluster servers";
+
+/** A spreadsheet runs a cell that starts with one of these as a formula. */
+export function csvCell(value: string | number = ""): string {
+  const text = printable(String(value)).replace(/^\s*[=+\-@]|^\t/, "'$&");
+  return /[",;\n\t]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+/** Exactly those addresses, in as few ranges as hold them. */
+function rangesOf(addresses: readonly (string | undefined)[]): string[] {
+  const sorted = [...new Set(addresses.flatMap((address) => parseIp(address) ?? []))].sort((a, b) => a - b);
+  const ranges: string[] = [];
+  for (let from = 0, to = 0; from < sorted.length; from = ++to) {
+    while (sorted[to + 1] === (sorted[to] as number) + 1) to++;
+    for (const cidr of cidrsBetween(sorted[from] as number, sorted[to] as number))
+      ranges.push(formatCidr(cidr).replace(/\/32$/, ""));
+  }
+  return ranges;
+}
+
+function betweenServers({ plan }: Subject, servers: string): Row[] {
+  const both = { owner: OWNER, source_during: servers, destination: servers };
+  const added = { ...both, action: "add", when: BEFORE, source_after: servers };
+  const kinds = new Set(plan.addresses.map(({ kind }) => kind));
+  const rows: (Row | false)[] = [
+    { ...added, purpose: "new tunnel between servers (Geneve)", protocol: "UDP", port: plan.network.genevePort },
+    { ...added, purpose: "health checks of outbound addresses", protocol: "TCP", port: 9107 },
+    plan.strategy === "direct" && {
+      ...added,
+      purpose: "network control databases, over TLS",
+      protocol: "TCP",
+      port: "6641-6642",
+    },
+    {
+      ...both,
+      action: "remove",
+      when: "once the rollback period has ended",
+      purpose: "old tunnel between servers (VXLAN)",
+      source_before: servers,
+      protocol: "UDP",
+      port: plan.cluster.vxlanPort,
+      note: "Keep it until then: the way back needs it.",
+    },
+    kinds.has("vip") && {
+      ...both,
+      action: "keep",
+      purpose: "failover of virtual addresses (VRRP)",
+      source_before: servers,
+      source_after: servers,
+      destination: `224.0.0.18 and ${servers}`,
+      protocol: "IP protocol 112",
+    },
+  ];
+  return rows.filter((row) => row !== false);
+}
+
+/** Where each namespace may connect to, as far as its own egress firewall narrows that. */
+function destinationsOf({ plan }: Subject): (namespace: string | undefined) => string[] {
+  const narrowed = new Map<string | undefined, string[]>();
+  for (const { object, action } of plan.changes) {
+    const rules =
+      object.kind === "EgressFirewall" && action !== "delete" ? ((object as EgressFirewall).spec.egress ?? []) : [];
+    const end = rules.findIndex(({ type, to, ports }) => type === "Deny" && to.cidrSelector === "0.0.0.0/0" && !ports);
+    // Rules with ports are our own allowances, for traffic that stays among the servers.
+    const allowed = rules.slice(0, end).filter(({ type, ports }) => type === "Allow" && !ports);
+    if (end >= 0)
+      narrowed.set(
+        object.metadata.namespace,
+        allowed.flatMap(({ to }) => to.cidrSelector ?? to.dnsName ?? []),
+      );
+  }
+  return (namespace) => narrowed.get(namespace) ?? ["any"];
+}
+
+function claimRows(subject: Subject, servers: string): Row[] {
+  const { plan, snapshot } = subject;
+  const addressOf = new Map(snapshot.objects.Node.map((node) => [node.metadata.name, nodeIp(node)]));
+  const known = new Map<readonly string[], string>();
+  const holders = (nodes: readonly string[]): string =>
+    cached(known, nodes, () =>
+      nodes.length === addressOf.size
+        ? servers
+        : listSome(rangesOf(nodes.map((node) => addressOf.get(node))), RANGES_IN_A_CELL) || "none",
+    );
+  const allowedFor = destinationsOf(subject);
+  const live = plan.strategy === "live";
+  const note = "The address may move between these servers: expect a new MAC address and gratuitous ARP.";
+
+  return plan.addresses.flatMap(({ kind, address, namespaces, nodesBefore, nodesAfter }: AddressClaim): Row[] => {
+    const [before, after] = [nodesBefore, nodesAfter].map((nodes) => (nodes.length > 0 ? address : "none"));
+    const action = before === after ? (after === "none" ? "none" : "keep") : after === "none" ? "remove" : "add";
+    const claim = {
+      action,
+      owner: listSome(namespaces, 10),
+      protocol: "any",
+      port: "any",
+      held_by_before: holders(nodesBefore),
+      held_by_after: holders(nodesAfter),
+      note,
+    };
+    if (kind === "vip")
+      return [
+        {
+          ...claim,
+          purpose: "inbound virtual address",
+          source_before: "any",
+          source_during: "any",
+          source_after: "any",
+          destination: address,
+        },
+      ];
+    const outbound = { ...claim, source_before: before, source_during: "none (outage)", source_after: after };
+    if (kind === "egress-router") return [{ ...outbound, purpose: "outbound relay address", destination: "as today" }];
+    const destinations = [...new Set(namespaces.flatMap(allowedFor))];
+    return (destinations.includes("any") ? ["any"] : destinations.length > 0 ? destinations : ["none"]).flatMap(
+      (destination): Row[] => [
+        { ...outbound, purpose: "outbound source address", destination, ...(live && { source_during: servers }) },
+        ...(live && before !== "none" && destination !== "none"
+          ? [
+              {
+                action: "add",
+                when: "from the start of the run; expires at its end",
+                owner: claim.owner,
+                purpose: `temporary stand-in for ${address}`,
+                source_during: servers,
+                destination,
+                protocol: "any",
+                port: "any",
+                note: "This admits every tenant on those servers. Remove it when the run ends.",
+              },
+            ]
+          : []),
+      ],
+    );
+  });
+}
+
+function toConfirm({ plan: { network, cluster } }: Subject): Row[] {
+  const confirm = { action: "confirm", when: BEFORE, owner: OWNER };
+  return [
+    ...[network.joinSubnet, network.transitSubnet, network.masqueradeSubnet].map((destination) => ({
+      ...confirm,
+      purpose: "range is unused in your network",
+      destination,
+      note: "The cluster takes it for itself, and can no longer reach an outside host in it.",
+    })),
+    {
+      ...confirm,
+      purpose: "packet size",
+      note: `Paths between servers must carry packets of ${network.mtu + 100} bytes. Applications' MTU goes from ${cluster.mtu} to ${network.mtu}.`,
+    },
+    {
+      ...confirm,
+      purpose: "no rule names a single application instance",
+      destination: network.clusterNetworks.map(({ cidr }) => cidr).join(", "),
+      note: "Every address in use in this range may change.",
+    },
+  ];
+}
+
+/** The change in the network team's terms: a row for each flow. */
+export function firewallCsv(subject: Subject): string {
+  const ranges = rangesOf(subject.snapshot.objects.Node.map(nodeIp));
+  const long = ranges.length > RANGES_IN_A_CELL;
+  const servers = long || ranges.length === 0 ? ALL_SERVERS : ranges.join(", ");
+  const rows: Row[] = [
+    ...(long
+      ? [{ action: "none", owner: OWNER, purpose: `the addresses of "${ALL_SERVERS}"`, note: ranges.join(", ") }]
+      : []),
+    ...betweenServers(subject, servers),
+    ...claimRows(subject, servers),
+    ...subject.plan.flows.sourceChanged.map(({ namespaces, destinations, ports, summary }) => ({
+      action: "review",
+      when: BEFORE,
+      owner: listSome(namespaces, 10) || OWNER,
+      purpose: "the far side sees another source address",
+      destination: listSome(destinations, 10),
+      port: listSome(ports, 10),
+      note: summary,
+    })),
+    ...toConfirm(subject),
+  ];
+  return [COLUMNS.join(","), ...rows.map((row) => COLUMNS.map((column) => csvCell(row[column])).join(","))]
+    .map((line) => `${line}\r\n`)
+    .join("");
+}

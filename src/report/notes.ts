@@ -1,0 +1,77 @@
+import { cached } from "../model/collections.ts";
+import type { Finding } from "../model/findings.ts";
+import type { Plan } from "../model/plan.ts";
+import { duration, listSome } from "../model/text.ts";
+import { DIRECTIONS, type DirectedGroup } from "./directions.ts";
+import { code, prose, type Text } from "./document.ts";
+import { escapeMarkdown, inline } from "./markdown.ts";
+import { isAffected, type NamespaceEffect } from "./namespaces.ts";
+import { CLAIM_TITLES } from "./sections/topology.ts";
+import type { Subject } from "./subject.ts";
+
+function whatHappens({ cluster, strategy, estimate, network }: Plan): Text {
+  if (strategy === "export")
+    return `Your namespace moves from cluster ${cluster.name} to a new cluster, which runs OVN-Kubernetes.`;
+  const outage =
+    estimate.outageSeconds > 0
+      ? `Expect no network for about ${duration(estimate.outageSeconds)}.`
+      : "The network stays up while nodes restart one by one.";
+  return `Cluster ${cluster.name} moves from openshift-sdn to OVN-Kubernetes. ${outage} Your pods will be restarted and get new addresses, and their MTU becomes ${network.mtu}. Services keep their addresses.`;
+}
+
+/** In words that name no other tenant, since the note leaves the platform team. */
+function flowLine({ direction, group }: DirectedGroup, findings: readonly Finding[]): Text {
+  const why = findings.find((finding) => group.findings.includes(finding.code))?.message ?? group.cause;
+  return [{ strong: `${DIRECTIONS[direction].effect}, on ${listSome(group.ports, 4)}:` }, " ", ...prose(why)];
+}
+
+/** A short note for the owners of each affected namespace, by file name. */
+export function ownerNotes({ plan, namespaces }: Subject): Map<string, string> {
+  const intro = inline(whatHappens(plan));
+  // Thousands of notes share a few sentences.
+  const lines = new Map<unknown, string>();
+  const line = (key: unknown, text: () => Text): string => cached(lines, key, () => inline(text()));
+  const part = (title: string, items: readonly string[]): string =>
+    items.length > 0 ? `\n## ${title}\n\n${[...new Set(items)].map((item) => `- ${item}\n`).join("")}` : "";
+
+  const noteOf = ({ name, flows, changes, findings, addresses }: NamespaceEffect): string =>
+    [
+      `# Network change for namespace ${escapeMarkdown(name)}\n\n${intro}\n`,
+      part(
+        "Your traffic",
+        flows.length > 0
+          ? flows.map((flow) => line(flow, () => flowLine(flow, plan.findings)))
+          : ["What is allowed and denied today stays so."],
+      ),
+      part(
+        "What we change in your namespace",
+        changes.map(({ action, object, reason }) =>
+          line(`${action} ${object.kind} ${object.metadata.name} ${reason}`, () => [
+            `${action} `,
+            code(`${object.kind}/${object.metadata.name}`),
+            ": ",
+            ...prose(reason),
+          ]),
+        ),
+      ),
+      part(
+        "Your outside addresses",
+        addresses.map(
+          ({ kind, address, nodesAfter }) =>
+            `${CLAIM_TITLES[kind]} ${inline(code(address))} ${nodesAfter.length > 0 ? "stays yours" : "will not be in use"}.`,
+        ),
+      ),
+      part(
+        "To look at",
+        findings
+          .filter(({ severity }) => severity !== "info")
+          .map((finding) => line(finding, () => [code(finding.code), " ", ...prose(finding.message)])),
+      ),
+      `\nPlan \`${plan.id.slice(0, 12)}\`. Ask the platform team about any particular connection.\n`,
+    ].join("");
+  return new Map(
+    namespaces
+      .filter(isAffected)
+      .map((effect) => [`${encodeURIComponent(effect.name).slice(0, 200)}.md`, noteOf(effect)]),
+  );
+}

@@ -1,0 +1,34 @@
+import { code, heading, type Limits, list, paragraph, prose, type Section, table } from "../document.ts";
+import type { Subject } from "../subject.ts";
+
+const SIGNERS = ["Change owner", "Network and firewall team", "Security", "Review board"];
+
+export function checklistSection({ plan }: Subject): Section {
+  return {
+    id: "checklist",
+    title: "Checklist",
+    blocks: [
+      paragraph("No object shows these. Whoever runs the migration confirms them with the first disruptive step."),
+      { type: "checklist", items: plan.checklist.map(prose) },
+      ...(plan.notChecked.length > 0 ? [heading("Not checked")] : []),
+      ...list(plan.notChecked, prose),
+    ],
+  };
+}
+
+export function signOffSection({ plan }: Subject, { names }: Limits): Section {
+  const hashed = plan.origin.inputs.filter(({ sha256 }) => sha256);
+  return {
+    id: "sign-off",
+    title: "Sign-off",
+    blocks: [
+      paragraph([
+        "Signing approves plan ",
+        code(plan.id),
+        ...prose(". `migrate apply` refuses it if it is edited, or if the cluster has changed what it would do."),
+      ]),
+      ...list(hashed, ({ name, sha256 }) => [`Input ${name}, SHA-256 `, code(sha256 as string)], Math.min(names, 5)),
+      ...table(["Role", "Name", "Date", "Signature"], SIGNERS, (role) => [role, "", "", ""]),
+    ],
+  };
+}

@@ -1,0 +1,106 @@
+import type { Change } from "../../model/changes.ts";
+import { groupBy } from "../../model/collections.ts";
+import { pathOf } from "../../model/objects/meta.ts";
+import { GIT_MOMENTS, type GitMoment, type GitOpsAdvice } from "../../model/plan.ts";
+import { count, listSome } from "../../model/text.ts";
+import { differ } from "../diff.ts";
+import { type Block, code, heading, type Limits, paragraph, prose, type Section, table } from "../document.ts";
+import type { Subject } from "../subject.ts";
+
+/** Up to this many, every change has a diff of its own. */
+const FOLD_ABOVE = 60;
+
+const MOMENT_TITLES: Readonly<Record<GitMoment, string>> = {
+  now: "Now",
+  "once-crds-exist": "Once OVN's CRDs exist",
+  "before-finalize": "Before finalize",
+};
+
+/** The same for changes that differ only in which object they go to. */
+function contentKey({ action, object }: Change): string {
+  return JSON.stringify([
+    action,
+    { ...object, metadata: { ...object.metadata, name: undefined, namespace: undefined } },
+  ]);
+}
+
+export function changesSection({ plan, snapshot }: Subject, limits: Limits): Section {
+  const diffOf = differ(snapshot);
+  const fold = plan.changes.length > FOLD_ABOVE;
+  const causes = [...groupBy(plan.changes, ({ step, reason }) => `${step} ${reason}`).values()];
+  const variants = causes.map((like) =>
+    fold ? [...groupBy(like, contentKey).values()] : like.map((change) => [change]),
+  );
+  // Small groups are shown whole, and the large ones share what is left.
+  let share = limits.diffs;
+  while (share > 1 && variants.reduce((sum, like) => sum + Math.min(share, like.length), 0) > limits.diffs)
+    share = Math.floor(share * 0.8);
+
+  const blocks: Block[] = [
+    paragraph(
+      prose(
+        `${count(plan.changes.length, "change")} to your own objects. The folder \`manifests/\` has each one in full.`,
+      ),
+    ),
+  ];
+  for (const like of variants) {
+    const { reason, step } = like[0]?.[0] as Change;
+    blocks.push(
+      heading(prose(reason)),
+      paragraph([`${count(like.flat().length, "change")}, in step `, code(step), "."]),
+    );
+    for (const [first, ...twins] of like.slice(0, share) as [Change, ...Change[]][]) {
+      blocks.push({ type: "diff", text: diffOf(first) });
+      if (twins.length > 0)
+        blocks.push(
+          paragraph(
+            `The same for ${listSome(
+              twins.map(({ object }) => pathOf(object)),
+              limits.names,
+            )}.`,
+          ),
+        );
+    }
+    const rest = like.slice(share).flat();
+    if (rest.length > 0)
+      blocks.push(
+        paragraph(
+          `${count(rest.length, "more change")} of this kind, shown in manifests/: ${listSome(
+            rest.map(({ object }) => pathOf(object)),
+            5,
+          )}.`,
+        ),
+      );
+  }
+  return { id: "changes", title: "Changes", blocks };
+}
+
+function adviceBlocks({ tool, application, path, pause, edits }: GitOpsAdvice, { names }: Limits): Block[] {
+  const inOrder = edits.toSorted((a, b) => GIT_MOMENTS.indexOf(a.when) - GIT_MOMENTS.indexOf(b.when));
+  return [
+    heading(`${tool}: ${application}${path ? ` (${path})` : ""}`),
+    paragraph(["Pause it for the cutover: ", code(pause)]),
+    ...table(
+      ["When", "In Git", "Object", "Why"],
+      inOrder,
+      ({ when, action, object, manifest, reason }) => [
+        MOMENT_TITLES[when],
+        action,
+        object,
+        [...prose(reason), manifest ? ` See ${manifest}.` : ""],
+      ],
+      names,
+    ),
+  ];
+}
+
+export function gitOpsSection({ plan }: Subject, limits: Limits): Section {
+  const intro =
+    "These applications own objects that the migration changes or removes. Unless Git says the same, they will revert our edits, or fail to sync once the SDN's kinds are gone.";
+  const blocks = plan.gitops.slice(0, limits.rows).flatMap((advice) => adviceBlocks(advice, limits));
+  const rest =
+    plan.gitops.length > limits.rows
+      ? [paragraph(`${plan.gitops.length - limits.rows} more applications are in plan.json.`)]
+      : [];
+  return { id: "gitops", title: "GitOps", blocks: blocks.length > 0 ? [paragraph(intro), ...blocks, ...rest] : [] };
+}

@@ -1,0 +1,79 @@
+import { summarizeFlows } from "../../analysis/summary.ts";
+import type { FlowGroup, Flows } from "../../model/flows.ts";
+import { listSome, shellWord } from "../../model/text.ts";
+import { allGroups, DIRECTIONS, type DirectedGroup } from "../directions.ts";
+import {
+  type Block,
+  badge,
+  code,
+  heading,
+  type Limits,
+  list,
+  paragraph,
+  prose,
+  type Section,
+  type Text,
+} from "../document.ts";
+import type { Subject } from "../subject.ts";
+
+export function headline({ direction, group }: DirectedGroup): Text {
+  return [badge(DIRECTIONS[direction].label, DIRECTIONS[direction].tone), ` ${group.summary}`];
+}
+
+function explainCommand({ example: { source, destination, port, protocol } }: FlowGroup): string {
+  return `migrate explain ${shellWord(source)} ${shellWord(destination)} ${port}/${protocol}`;
+}
+
+function groupBlocks(flow: DirectedGroup, { names }: Limits): Block[] {
+  const { sources, destinations, ports, findings } = flow.group;
+  const rows: [string, Text][] = [
+    ["From", listSome(sources, names)],
+    ["To", listSome(destinations, names)],
+    ["Ports", listSome(ports, names)],
+    ["Example", code(explainCommand(flow.group))],
+  ];
+  if (findings.length > 0) rows.push(["Why", findings.flatMap((finding) => [code(finding), " "])]);
+  return [heading(headline(flow)), { type: "facts", rows }];
+}
+
+export function flowsSection({ plan }: Subject, limits: Limits): Section {
+  const groups = allGroups(plan.flows);
+  const intro =
+    "Every flow was judged twice: under openshift-sdn today, and under OVN-Kubernetes with this plan's changes. A flow that is not listed here keeps its verdict.";
+  return {
+    id: "flows",
+    title: "Flows",
+    blocks: [
+      paragraph(`${intro} ${summarizeFlows(plan.flows)}`),
+      ...groups.slice(0, limits.rows).flatMap((flow) => groupBlocks(flow, limits)),
+      ...(groups.length > limits.rows
+        ? [paragraph(`${groups.length - limits.rows} more groups are in plan.json.`)]
+        : []),
+    ],
+  };
+}
+
+function onlyIn(flows: Flows, others: Flows): DirectedGroup[] {
+  const key = ({ direction, group }: DirectedGroup): string => `${direction} ${group.summary}`;
+  const known = new Set(allGroups(others).map(key));
+  return allGroups(flows).filter((flow) => !known.has(key(flow)));
+}
+
+export function stockSection({ plan }: Subject, { rows }: Limits): Section {
+  const extra = onlyIn(plan.stockFlows, plan.flows);
+  const shared = allGroups(plan.stockFlows).length - extra.length;
+  return {
+    id: "stock",
+    title: "What the stock conversion would do",
+    blocks: [
+      paragraph(
+        prose(
+          "For comparison only. The network operator's own conversion copies fields from the old objects to the new. This plan turns it off. On this cluster, it would have had this result:",
+        ),
+      ),
+      paragraph({ strong: summarizeFlows(plan.stockFlows) }),
+      ...list(extra, headline, rows),
+      ...(shared > 0 ? [paragraph(`Not repeated here: ${shared} that this plan has too.`)] : []),
+    ],
+  };
+}

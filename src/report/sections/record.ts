@@ -1,0 +1,145 @@
+import type { Check, Coverage, Evidence, Moment } from "../../model/evidence.ts";
+import type { Journal, Phase, TimelineEntry } from "../../model/journal.ts";
+import { count, duration, listSome } from "../../model/text.ts";
+import {
+  type Block,
+  badge,
+  code,
+  heading,
+  type Limits,
+  list,
+  paragraph,
+  prose,
+  type Section,
+  type Text,
+  type Tone,
+  table,
+} from "../document.ts";
+import type { RunRecord, Subject } from "../subject.ts";
+
+const OUTCOMES: Readonly<Record<Phase, string>> = {
+  applying: "Under way.",
+  applied: "Migrated.",
+  "rolling-back": "Rolling back.",
+  "rolled-back": "Rolled back.",
+  finalizing: "Finalizing.",
+  finalized: "Migrated and finalized.",
+};
+const EVENT_TONES: Readonly<Record<TimelineEntry["event"], Tone>> = {
+  started: "neutral",
+  done: "good",
+  skipped: "caution",
+  failed: "bad",
+  interrupted: "caution",
+  note: "neutral",
+};
+const MOMENT_TITLES: Readonly<Record<Moment, string>> = {
+  underlay: "The nodes' network, before anything was drained",
+  baseline: "Baseline, under openshift-sdn",
+  after: "After the cutover",
+  rollback: "After the rollback",
+};
+const COVERAGE_NAMES: Readonly<Record<keyof Coverage, string>> = {
+  nodes: "nodes",
+  podClasses: "pod classes",
+  namespaces: "namespaces",
+  services: "Services",
+};
+
+export function runVerdict({ evidence, outage }: RunRecord, journal: Journal): Block {
+  const wanted = journal.phase.startsWith("roll") ? "rollback" : "after";
+  const last = evidence.findLast(({ moment }) => moment === wanted);
+  const leftOut = journal.timeline.some(({ event }) => event === "skipped");
+  const failed = [...journal.steps, ...(journal.closing?.steps ?? [])].find(({ state }) => state === "failed");
+  const sentences = [
+    failed && `Step ${failed.id} failed.`,
+    last ? `Verification ${last.ok ? "passed" : "failed"} at ${last.takenAt}.` : "The network has not been verified.",
+    leftOut && "Probes and verification were left out of the run (--no-verify).",
+    outage && `The measured outage was ${duration(outage.seconds)}.`,
+    journal.conflicts.length > 0 && `${count(journal.conflicts.length, "conflict")} to look at.`,
+  ];
+  const tone =
+    failed || last?.ok === false
+      ? "bad"
+      : last && wanted === "after" && journal.conflicts.length === 0
+        ? "good"
+        : "caution";
+  return { type: "verdict", tone, word: OUTCOMES[journal.phase], text: sentences.filter(Boolean).join(" ") };
+}
+
+/** A step that ended has one row, from its start. */
+function timelineRows(timeline: readonly TimelineEntry[]): Text[][] {
+  const rows: Text[][] = [];
+  let open: { entry: TimelineEntry; row: number } | undefined;
+  for (const entry of timeline) {
+    const { at, by, event, step, text } = entry;
+    const begun = event !== "started" && step !== undefined && open?.entry.step === step ? open : undefined;
+    const took = begun ? duration((Date.parse(at) - Date.parse(begun.entry.at)) / 1000) : "";
+    const when = (begun?.entry.at ?? at).slice(0, 19).replace("T", " ");
+    const row = begun?.row ?? rows.length;
+    rows[row] = [code(when), step ? code(step) : "", [badge(event, EVENT_TONES[event]), ` ${text}`], took, by];
+    if (event !== "note") open = event === "started" ? { entry, row } : undefined;
+  }
+  return rows;
+}
+
+function checkRow({ ok, layer, subject, message }: Check): Text[] {
+  return [badge(ok ? "passed" : "failed", ok ? "good" : "bad"), layer, subject, prose(message)];
+}
+
+function evidenceBlocks(
+  { moment, takenAt, ok, checks, brokenBefore, notChecked, probes, coverage }: Evidence,
+  { rows }: Limits,
+): Block[] {
+  const shares = Object.entries(COVERAGE_NAMES).flatMap(([key, name]) => {
+    const share = coverage?.[key as keyof Coverage];
+    return share ? [`${share.covered} of ${share.total} ${name}`] : [];
+  });
+  const denials = probes.filter(({ expected }) => expected === "deny").length;
+  const probed =
+    probes.length > 0 ? ` ${count(probes.length, "connection")} tried, ${denials} of them expected to be denied.` : "";
+  return [
+    heading([`${MOMENT_TITLES[moment]} `, badge(ok ? "passed" : "failed", ok ? "good" : "bad")]),
+    paragraph(`Taken at ${takenAt}.${probed}${shares.length > 0 ? ` Covered: ${shares.join(", ")}.` : ""}`),
+    ...table(
+      ["Result", "Layer", "Subject", "What was seen"],
+      checks.toSorted((a, b) => Number(a.ok) - Number(b.ok)),
+      checkRow,
+      rows,
+      "the plan folder's records",
+    ),
+    ...list(brokenBefore, ({ subject, message }) => `Already broken before: ${subject}: ${message}`, rows),
+    ...list(notChecked, (what) => ["Not checked: ", ...prose(what)], rows),
+  ];
+}
+
+export function recordSection({ run, plan }: Subject, limits: Limits): Section {
+  const { journal, outage, evidence = [] } = run ?? {};
+  const blocks: Block[] = [
+    ...(outage
+      ? [
+          paragraph([
+            { strong: `Measured outage: ${duration(outage.seconds)}` },
+            `, against an estimate of ${duration(plan.estimate.outageSeconds)}. ${outage.basis}`,
+          ]),
+        ]
+      : []),
+    ...table(
+      ["Time (UTC)", "Step", "What happened", "Took", "By"],
+      timelineRows(journal?.timeline ?? []),
+      (row) => row,
+    ),
+    ...(journal?.skippedNodes.length
+      ? [paragraph(`Nodes still to catch up: ${listSome(journal.skippedNodes, limits.names)}.`)]
+      : []),
+    ...table(
+      ["Left as someone else changed it", "Why"],
+      journal?.conflicts ?? [],
+      ({ object, message }) => [object, message],
+      limits.rows,
+      "journal.json",
+    ),
+    ...evidence.flatMap((one) => evidenceBlocks(one, limits)),
+  ];
+  return { id: "record", title: "Record of the run", blocks };
+}

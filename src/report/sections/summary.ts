@@ -1,0 +1,112 @@
+import { summarizeFlows } from "../../analysis/summary.ts";
+import { blockersOf } from "../../model/findings.ts";
+import type { Plan } from "../../model/plan.ts";
+import { count, duration, listSome } from "../../model/text.ts";
+import { allGroups } from "../directions.ts";
+import { type Block, code, heading, list, paragraph, prose, type Text } from "../document.ts";
+import type { Subject } from "../subject.ts";
+import { headline } from "./flows.ts";
+import { runVerdict } from "./record.ts";
+
+/** Page one has room for this many lines of flows and blockers together. */
+const ROOM = 9;
+const NOT_CHECKED_SHOWN = 4;
+
+function verdict({ findings }: Plan): Block {
+  const blockers = blockersOf(findings).length;
+  const warnings = count(findings.filter(({ severity }) => severity === "warning").length, "warning");
+  const waivers = findings.filter(({ accepted }) => accepted !== undefined).length;
+  if (blockers > 0) {
+    return {
+      type: "verdict",
+      tone: "bad",
+      word: "No-go.",
+      text: `${count(blockers, "blocker")} to mend, answer or accept, and ${warnings}.`,
+    };
+  }
+  const text = `No blockers. ${warnings} to read${waivers > 0 ? `, including ${count(waivers, "accepted blocker")}` : ""}.`;
+  return { type: "verdict", tone: waivers > 0 ? "caution" : "good", word: "Go.", text };
+}
+
+function identityOf({ cluster, inventory, origin, id, toolVersion, strategy, choice }: Plan): Block {
+  const sizes = (["Node", "Namespace", "Pod"] as const).flatMap((kind) =>
+    inventory[kind] === undefined ? [] : count(inventory[kind], kind.toLowerCase()),
+  );
+  const release = `OpenShift ${cluster.version}${cluster.versionAssumed ? " (assumed)" : ""}`;
+  const source =
+    origin.server ??
+    listSome(
+      origin.inputs.map(({ name }) => name),
+      2,
+    );
+  const rows: [string, Text][] = [
+    ["Cluster", [`${cluster.name} `, ...(cluster.id ? [code(cluster.id)] : ["(the input has no cluster id)"])]],
+    ["Today", [release, `openshift-sdn in ${cluster.mode} mode`, ...sizes].join(", ")],
+    ["Method", [code(strategy), " ", ...prose(choice.reason)]],
+    ["Plan id", code(id)],
+    ["Made from", `${source}${origin.takenAt ? `, read ${origin.takenAt}` : ""}, by migrate ${toolVersion}`],
+  ];
+  return { type: "facts", rows };
+}
+
+function cost({ strategy, estimate }: Plan): Text {
+  if (strategy === "export") return "None on this cluster: the plan only writes objects for a new one.";
+  const outage =
+    estimate.outageSeconds > 0
+      ? `The pod network is down for about ${duration(estimate.outageSeconds)}`
+      : "The pod network stays up";
+  const reboots =
+    estimate.rebootsPerNode > 0 ? `each node reboots ${count(estimate.rebootsPerNode, "time")}` : "no node reboots";
+  return [
+    { strong: `${outage}.` },
+    ` The whole run takes about ${duration(estimate.seconds)}, and ${reboots}. `,
+    ...prose(estimate.basis),
+  ];
+}
+
+function wayBack({ strategy, steps }: Plan): Text {
+  if (strategy === "export")
+    return "This cluster is not changed. To go back, move the workloads and their addresses back to it.";
+  const longest = duration(Math.max(0, ...steps.map(({ rollbackSeconds }) => rollbackSeconds)));
+  const turn = steps.find(({ pointOfNoReturn }) => pointOfNoReturn);
+  const when = turn
+    ? `before step \`${turn.id}\` and again once the run has finished, but not in between`
+    : "from any step";
+  return prose(
+    `A backup is taken and read back before the first change. \`migrate rollback\` restores from it ${when}, and takes up to about ${longest}. That way stays open until \`migrate finalize\` is run.`,
+  );
+}
+
+/** Page one. */
+export function summaryOf({ plan, run }: Subject): Block[] {
+  const blockers = blockersOf(plan.findings);
+  const blockersShown = Math.min(blockers.length, ROOM - 4);
+  return [
+    ...(run?.journal ? [runVerdict(run, run.journal)] : [verdict(plan)]),
+    identityOf(plan),
+    heading("Flows that change"),
+    paragraph(summarizeFlows(plan.flows)),
+    ...list(allGroups(plan.flows), headline, ROOM - blockersShown, "the section Flows"),
+    ...(blockers.length > 0 ? [heading("Blockers")] : []),
+    ...list(
+      blockers,
+      (finding) => [
+        code(finding.code),
+        " ",
+        ...prose(finding.message),
+        finding.objects.length > 0 ? ` (${listSome(finding.objects, 1)})` : "",
+      ],
+      blockersShown,
+      "the section Findings",
+    ),
+    heading("Expected outage and duration"),
+    paragraph(cost(plan)),
+    heading("The way back"),
+    paragraph(wayBack(plan)),
+    heading("Not checked"),
+    ...list(plan.notChecked, prose, NOT_CHECKED_SHOWN, "the section Checklist"),
+    paragraph(
+      `${count(plan.checklist.length, "thing")} that no object shows must be confirmed by hand: see the checklist.`,
+    ),
+  ];
+}
