@@ -1,3 +1,5 @@
+export const EVIDENCE_FORMAT = 1;
+
 export const LAYERS = ["objects", "topology", "connectivity"] as const;
 export type Layer = (typeof LAYERS)[number];
 
@@ -14,7 +16,18 @@ export interface Check {
 export type Outcome = "open" | "refused" | "dropped" | "unreachable" | "too-big";
 
 export type ProbeKind =
-  "node" | "mtu" | "dns" | "api" | "policy" | "service" | "node-port" | "external-ip" | "route" | "outside" | "inbound";
+  | "node"
+  | "mtu"
+  | "dns"
+  | "api"
+  | "policy"
+  | "service"
+  | "node-port"
+  | "external-ip"
+  | "vip"
+  | "route"
+  | "outside"
+  | "inbound";
 
 /** A connection to try. Its ends are named so that they outlive the pods that are behind them today. */
 export interface Probe {
@@ -57,17 +70,18 @@ export interface Uplink {
   readonly hostRoutes: readonly string[];
 }
 
-export const MOMENTS = ["underlay", "baseline", "after", "rollback"] as const;
-export type Moment = (typeof MOMENTS)[number];
+export type Moment = "underlay" | "baseline" | "after" | "rollback";
 
 /** The record of one verification. `verify -o json` prints it, and the report quotes it. */
 export interface Evidence {
   readonly formatVersion: number;
   readonly moment: Moment;
+  readonly planId?: string;
   readonly takenAt: string;
+  readonly layers: readonly Layer[];
   readonly ok: boolean;
   readonly checks: readonly Check[];
-  /** Faults that the baseline had too. They do not count against `ok`. */
+  /** Faults that the baseline had too, and in the baseline itself all faults. They do not count against `ok`. */
   readonly brokenBefore: readonly Check[];
   /** What was left out, and why. */
   readonly notChecked: readonly string[];

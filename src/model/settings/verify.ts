@@ -23,8 +23,13 @@ export const verifySettings = z.strictObject({
     .max(100_000)
     .default(1000)
     .describe("The most probes of workloads, Services and routes. Those that every node gets come on top."),
+  databases: z
+    .int()
+    .min(1)
+    .default(100)
+    .describe("The most northbound databases to read. Under interconnect each node has its own."),
   timeoutSeconds: z.int().min(1).max(30).default(3).describe("How long a probe waits before it counts as dropped."),
-  startSeconds: z.int().min(5).default(300).describe("How long the probes' pods may take to start."),
+  startSeconds: z.int().min(5).default(180).describe("How long the probes' pods may take to start."),
   settleSeconds: z
     .int()
     .min(0)

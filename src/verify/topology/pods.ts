@@ -62,8 +62,9 @@ export function checkPods(zone: Zone, live: boolean): string {
       );
     }
   }
+  const checked = new Set(zone.nodes.map(({ name }) => name));
   for (const pod of intent.unknownPods) {
-    if (zone.holds(pod.spec.nodeName ?? ""))
+    if (checked.has(pod.spec.nodeName ?? ""))
       ledger.fault(refOf(pod), "It runs with no address from OVN, so it is still on the old network.");
   }
   const pods = [...intent.podsOnNode.values()].reduce((sum, { length }) => sum + length, 0);

@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { overStream, readTables } from "../../../src/ovsdb/client.ts";
 import { relay } from "../../../src/ovsdb/relay.ts";
-import { dial } from "../../../src/ovsdb/sockets.ts";
+import { dial, type TlsFiles } from "../../../src/ovsdb/sockets.ts";
 import { mapOf, setOf } from "../../../src/ovsdb/values.ts";
 import { issue } from "../../support/pki.ts";
 import { lacks, program } from "../../support/tiers.ts";
@@ -54,8 +54,8 @@ async function mock(onConnection) {
 describe.skipIf(lacks({ programs: [...OVSDB_PROGRAMS, "socat", "python3", "openssl"] }))("against ovsdb-server", () => {
   const folder = mkdtempSync(join(tmpdir(), "ovsdb-client-"));
   const ports = {};
-  let db;
-  let tls;
+  let db: Awaited<ReturnType<typeof serve>>;
+  let tls: TlsFiles;
 
   beforeAll(async () => {
     const ca = await issue(folder, "ca");

@@ -1,12 +1,21 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { refOf } from "../../../src/model/objects/meta.ts";
 import { dial } from "../../../src/ovsdb/sockets.ts";
+import { snapshotOf } from "../../../src/snapshot/index.ts";
+import { Ledger } from "../../../src/verify/ledger.ts";
+import { compareTopology } from "../../../src/verify/topology/compare.ts";
 import { Intent } from "../../../src/verify/topology/intent.ts";
+import { readNorthbound } from "../../../src/verify/topology/northbound.ts";
 import { outputOf } from "../../support/cli.ts";
 import { readObjects } from "../../support/rest.ts";
 import { lacks, program, shared } from "../../support/tiers.ts";
 import { OVSDB_PROGRAMS, serve } from "../ovsdb/server.ts";
-import { faultsOf, snapshotOf } from "./recordings.ts";
+
+async function faultsOf(intent, transport, live = false) {
+  const ledger = new Ledger("topology");
+  compareTopology(intent, await readNorthbound(transport), ledger, live);
+  return ledger.checks.filter(({ ok }) => !ok);
+}
 
 const CENTRAL = "central/nb.db";
 const ZONE = "interconnect/nb-worker-1.db";

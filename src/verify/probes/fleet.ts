@@ -1,0 +1,244 @@
+import { PassThrough } from "node:stream";
+import pLimit from "p-limit";
+import { readAsset, readManifest } from "../../kube/assets.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { ApiError, unless } from "../../kube/errors.ts";
+import { exec } from "../../kube/exec.ts";
+import { EVENTS } from "../../kube/resources.ts";
+import { waitUntil } from "../../kube/wait.ts";
+import { indexBy } from "../../model/collections.ts";
+import { EXIT, UserError } from "../../model/errors.ts";
+import type { Io } from "../../model/io.ts";
+import { KINDS } from "../../model/kinds.ts";
+import { TOOL_LABEL } from "../../model/names.ts";
+import { identity, isTrue } from "../../model/objects/meta.ts";
+import type { Pod, Workload } from "../../model/objects/workloads.ts";
+import type { VerifySettings } from "../../model/settings/verify.ts";
+import { count, listSome, shellWord } from "../../model/text.ts";
+import { troubleOf } from "../pods.ts";
+
+export const PROBE_NAMESPACE = "migrate-probes";
+const SCC_ROLE = "system:openshift:scc:privileged";
+const NODES_AT_ONCE = 64;
+const REMOVAL_SECONDS = 120;
+/** OpenShift refuses a new namespace's pods for a moment, until its controllers have prepared it. */
+const ADMISSION_GRACE_MS = 20_000;
+/** The scratch file is opened here, since the host's root does not show the pod's volumes. */
+const SHELL = ["sh", "-c", "exec chroot /host bash -s 4>>/scratch/heard 5</scratch/heard"];
+
+export interface FleetOptions {
+  readonly cluster: Cluster;
+  readonly io: Io;
+  readonly settings: VerifySettings;
+  readonly nodes: readonly string[];
+  /** Keeps the pods off all other nodes. Otherwise they also start on those that are not waited for. */
+  readonly exclusive?: boolean;
+}
+
+/** A function of deploy/probe/agent.sh, and its arguments. */
+export type Call = readonly (string | number)[];
+
+/** The script for one run of the agent. Its calls must not read the rest of it as their input. */
+export function agentScript(calls: readonly Call[]): string {
+  const lines = calls.map((call) => call.map((word) => shellWord(String(word))).join(" "));
+  return `${readAsset("probe/agent.sh")}\n{\n${lines.join("\n")}\nwait_for_tries\n} </dev/null\nexit 0\n`;
+}
+
+/** The probes' pods, once they run. */
+export class Fleet {
+  readonly agents = new Map<string, Pod>();
+  readonly targets = new Map<string, Pod>();
+  /** Nodes whose probes did not start or run, and why. */
+  readonly failures = new Map<string, string>();
+  readonly #options: FleetOptions;
+
+  constructor(options: FleetOptions) {
+    this.#options = options;
+  }
+
+  /** One exec on each node that has calls, many nodes at a time. Gives each node's output, as the words of its lines. */
+  async run(callsOf: (node: string) => readonly Call[]): Promise<Map<string, string[][]>> {
+    const { cluster, settings } = this.#options;
+    const outputs = new Map<string, string[][]>();
+    await pLimit(NODES_AT_ONCE).map(this.agents, async ([node, pod]) => {
+      const calls = callsOf(node);
+      if (calls.length === 0) return;
+      const stdin = new PassThrough();
+      stdin.write(agentScript(calls));
+      const signal = AbortSignal.timeout(60_000 + calls.length * settings.timeoutSeconds * 100);
+      try {
+        const { exitCode, stdout, stderr } = await exec(cluster, {
+          pod,
+          container: "agent",
+          command: SHELL,
+          stdin,
+          signal,
+        });
+        if (exitCode === 0)
+          outputs.set(
+            node,
+            stdout.split("\n").map((line) => line.trim().split(/\s+/)),
+          );
+        else this.failures.set(node, stderr.trim() || `the agent ended with status ${exitCode}`);
+      } catch (error) {
+        if (signal.aborted) this.failures.set(node, "the agent did not answer in time");
+        else if (error instanceof ApiError && error.status !== 403)
+          this.failures.set(node, error.detail ?? error.message);
+        else throw error;
+      }
+    });
+    return outputs;
+  }
+
+  async start(): Promise<void> {
+    const { cluster, io, nodes, settings, exclusive } = this.#options;
+    await removeFleet(cluster, io);
+    const nodeTerms = exclusive
+      ? nodes.map((name) => ({ matchFields: [{ key: "metadata.name", operator: "In", values: [name] }] }))
+      : [{ matchExpressions: [{ key: "kubernetes.io/os", operator: "NotIn", values: ["windows"] }] }];
+    const image = settings.image ?? (await pluginImage(cluster));
+    const hasScc = await cluster.get(KINDS.ClusterRole, SCC_ROLE);
+    for (const object of readManifest("probe/probes.yaml", { image, nodeTerms })) {
+      if (object.kind !== "RoleBinding" || hasScc) await cluster.apply(object);
+    }
+    const began = Date.now();
+    await waitUntil(
+      cluster,
+      "the probes' pods",
+      async (view) => {
+        const pods = await view.list(KINDS.Pod, { namespace: PROBE_NAMESPACE });
+        const waiting = this.#adopt(pods);
+        const overdue = Date.now() - began >= settings.startSeconds * 1000;
+        if (waiting.length === 0) return true;
+        if (overdue || Date.now() - began > ADMISSION_GRACE_MS) await assertAdmitted(cluster, pods);
+        return overdue || `${count(waiting.length, "node")} to go: ${listSome(waiting)}`;
+      },
+      { io, seconds: settings.startSeconds + 60 },
+    );
+    await this.refresh();
+  }
+
+  /** Takes up the pods that have started since, and forgets earlier failures. */
+  async refresh(): Promise<void> {
+    const pods = await this.#options.cluster.list(KINDS.Pod, { namespace: PROBE_NAMESPACE });
+    for (const known of [this.agents, this.targets, this.failures]) known.clear();
+    await this.#explain(this.#adopt(pods), pods);
+  }
+
+  /** Returns the nodes that still lack one of their two pods. */
+  #adopt(pods: readonly Pod[]): string[] {
+    const wanted = new Set(this.#options.nodes);
+    for (const pod of pods) {
+      const { nodeName = "", hostNetwork } = pod.spec;
+      if (wanted.has(nodeName) && isTrue(pod, "Ready") && pod.status?.podIP)
+        (hostNetwork ? this.agents : this.targets).set(nodeName, pod);
+    }
+    return [...wanted].filter((node) => !this.agents.has(node) || !this.targets.has(node));
+  }
+
+  async #explain(nodes: readonly string[], pods: readonly Pod[]): Promise<void> {
+    if (nodes.length === 0) return;
+    const events = await this.#options.cluster.list(EVENTS, {
+      namespace: PROBE_NAMESPACE,
+      fieldSelector: "type=Warning",
+    });
+    const warnings = indexBy(events, ({ involvedObject }) => involvedObject?.name);
+    const stuck = indexBy(
+      pods.filter((pod) => !isTrue(pod, "Ready")),
+      ({ spec }) => spec.nodeName,
+    );
+    for (const node of nodes) {
+      const pod = stuck.get(node);
+      const cause = pod ? (warnings.get(pod.metadata.name)?.message ?? troubleOf(pod)) : "no pod was scheduled there";
+      this.failures.set(node, `a probe pod did not start: ${cause}`);
+    }
+  }
+}
+
+/** An image that every node has, even in a disconnected cluster. */
+async function pluginImage(cluster: Cluster): Promise<string> {
+  const named = (name: string): Promise<Workload[]> =>
+    cluster.list(KINDS.DaemonSet, { fieldSelector: `metadata.name=${name}` });
+  const plugins = (await Promise.all(["sdn", "ovnkube-node"].map(named))).flat();
+  const [widest] = plugins.sort(
+    (a, b) => (b.status?.currentNumberScheduled ?? 0) - (a.status?.currentNumberScheduled ?? 0),
+  );
+  const image = widest?.spec.template?.spec?.containers?.find(({ name }) => !name.includes("proxy"))?.image;
+  if (image) return image;
+  throw new UserError("PROBE_IMAGE", {
+    summary: "The probes have no image: the cluster has no DaemonSet called sdn or ovnkube-node to take it from.",
+    fix: "Set verify.image in migrate.yaml to an image with sh, sleep and chroot that the nodes can get.",
+    exit: EXIT.failed,
+  });
+}
+
+async function assertAdmitted(cluster: Cluster, pods: readonly Pod[]): Promise<void> {
+  const absent = ["agent", "target"].find(
+    (name) => !pods.some(({ metadata }) => metadata.labels?.[TOOL_LABEL] === `probe-${name}`),
+  );
+  if (!absent) return;
+  const fieldSelector = `reason=FailedCreate,involvedObject.name=${absent}`;
+  const refusal = (await cluster.list(EVENTS, { namespace: PROBE_NAMESPACE, fieldSelector })).at(-1);
+  if (!refusal) return;
+  throw new UserError("PROBES_NOT_ADMITTED", {
+    summary: "The cluster does not admit the probes' pods.",
+    detail: refusal.message,
+    fix: `Exempt the namespace ${PROBE_NAMESPACE} from that policy; deploy/probe/ shows what runs in it.`,
+    exit: EXIT.failed,
+  });
+}
+
+/** Does nothing if there is no fleet. It leaves alone a namespace of that name that is not ours. */
+async function removeFleet(cluster: Cluster, io: Io): Promise<void> {
+  const namespace = await cluster.get(KINDS.Namespace, PROBE_NAMESPACE);
+  if (!namespace) return;
+  if (!namespace.metadata.labels?.[TOOL_LABEL]) {
+    throw new UserError("PROBE_NAMESPACE_TAKEN", {
+      summary: `The namespace ${PROBE_NAMESPACE} exists, and migrate did not make it.`,
+      fix: "Delete or rename it.",
+      exit: EXIT.refused,
+    });
+  }
+  // The namespace controller waits some seconds before it begins, in which the pods can already go.
+  for (const name of ["agent", "target"]) await cluster.delete(identity(KINDS.DaemonSet, name, PROBE_NAMESPACE));
+  await cluster.delete(namespace);
+  const nodes = await cluster.list(KINDS.Node);
+  const ready = new Set(nodes.filter((node) => isTrue(node, "Ready")).map(({ metadata }) => metadata.name));
+  const patience = Date.now() + REMOVAL_SECONDS * 250;
+  await waitUntil(
+    cluster,
+    "the probes to be removed",
+    async (view) => {
+      // A node that is down, or has no network plugin, never confirms that its pods are gone.
+      for (const pod of await view.list(KINDS.Pod, { namespace: PROBE_NAMESPACE })) {
+        if (!ready.has(pod.spec.nodeName ?? "") || Date.now() > patience)
+          await cluster.delete(pod, { gracePeriodSeconds: 0 });
+      }
+      const left = await view.get(KINDS.Namespace, PROBE_NAMESPACE);
+      const mirror = await unless([403], cluster.get(KINDS.NetNamespace, PROBE_NAMESPACE));
+      // Nothing removes the SDN's record of the namespace while its controller is stopped.
+      if (!left && mirror) await cluster.delete(mirror);
+      return !left || `the namespace ${PROBE_NAMESPACE} is terminating`;
+    },
+    { io, seconds: REMOVAL_SECONDS },
+  );
+}
+
+/** A namespace that will not go is no reason to fail a verification, or to hold up a rollback. */
+export async function sweepFleet(cluster: Cluster, io: Io): Promise<void> {
+  await removeFleet(cluster, io).catch((error) => {
+    if (!(error instanceof UserError) || cluster.manner.signal?.aborted) throw error;
+    io.warn(`The namespace ${PROBE_NAMESPACE} may still be there. ${error.message}`);
+  });
+}
+
+/** Starts the probes' pods for the work, and removes them whatever becomes of it. */
+export async function withFleet<T>(options: FleetOptions, work: (fleet: Fleet) => Promise<T>): Promise<T> {
+  const fleet = new Fleet(options);
+  try {
+    await fleet.start();
+    return await work(fleet);
+  } finally {
+    await sweepFleet(options.cluster.with({ signal: undefined, deadline: undefined }), options.io);
+  }
+}

@@ -1,0 +1,106 @@
+import { evaluatorOf } from "../../analysis/evaluate.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { indexBy, sortedBy } from "../../model/collections.ts";
+import type { Check, Probe, ProbeResult } from "../../model/evidence.ts";
+import type { Io } from "../../model/io.ts";
+import { KINDS } from "../../model/kinds.ts";
+import type { Node } from "../../model/objects/core.ts";
+import { isTrue } from "../../model/objects/meta.ts";
+import type { Plan } from "../../model/plan.ts";
+import { readState, running } from "../state.ts";
+import { type Attempt, arrived, makeAttempts } from "./attempts.ts";
+import { Cast } from "./cast.ts";
+import { ANY_PORT, idOf, subjectOf } from "./choose.ts";
+import { attemptOf, persist, predict } from "./connectivity.ts";
+import { withFleet } from "./fleet.ts";
+import { faultOf } from "./judge.ts";
+
+const NODES_A_SIDE = 10;
+
+export interface Sides {
+  readonly sdn: readonly string[];
+  readonly ovn: readonly string[];
+}
+
+/** The nodes that are not being drained or rebooted, with their boot ids. */
+async function steadyNodes(cluster: Cluster): Promise<Map<string, string | undefined>> {
+  const steady = (node: Node): boolean => isTrue(node, "Ready") && !node.spec?.unschedulable;
+  return new Map(
+    (await cluster.list(KINDS.Node))
+      .filter(steady)
+      .map(({ metadata, status }) => [metadata.name, status?.nodeInfo?.bootID]),
+  );
+}
+
+function across(from: readonly string[], to: readonly string[]): Probe[] {
+  return from.flatMap((node, place): Probe[] => {
+    const common = { destination: `probe:${to[place % to.length]}`, port: ANY_PORT };
+    return [
+      { kind: "node", source: `probe:${node}`, ...common },
+      { kind: "node", source: `node:${node}`, ...common },
+      { kind: "mtu", source: `probe:${node}`, ...common },
+    ];
+  });
+}
+
+/**
+ * While a live migration has nodes on both plugins: probes between a fresh sample of each side, and those of the
+ * baseline that start there. Returns what worked in the baseline, is meant to work under both plugins, and now fails.
+ */
+export async function probeMixed(
+  cluster: Cluster,
+  io: Io,
+  plan: Plan,
+  sides: Sides,
+  baseline: readonly ProbeResult[],
+): Promise<Check[]> {
+  const steady = await steadyNodes(cluster);
+  const unhealthy = new Set(
+    baseline.filter(({ kind, ok }) => kind === "node" && !ok).map(({ source }) => source.split(":")[1]),
+  );
+  const sample = (nodes: readonly string[]): string[] =>
+    sortedBy(
+      nodes.filter((node) => steady.has(node) && !unhealthy.has(node)),
+      () => String(Math.random()),
+    ).slice(0, NODES_A_SIDE);
+  const [sdn, ovn] = [sample(sides.sdn), sample(sides.ovn)];
+  if (sdn.length === 0 || ovn.length === 0) return [];
+  const conditions = { settings: plan.settings.verify, mtu: plan.network.mtu };
+
+  return withFleet(
+    { cluster, io, settings: conditions.settings, nodes: [...sdn, ...ovn], exclusive: true },
+    async (fleet) => {
+      const before = await readState(cluster, io, "sdn", plan);
+      const evaluators = [before, running(before, "ovn", plan.network)].map((snapshot) => evaluatorOf(snapshot));
+      const cast = new Cast(before.objects, fleet.agents.keys(), fleet.targets);
+      // Egress IPs are off meanwhile, so what the outside sees and admits is no measure.
+      const earlier = baseline.filter(({ ok, outcome, kind }) => ok && arrived(outcome) && kind !== "outside");
+      const attempts = [...indexBy([...across(sdn, ovn), ...across(ovn, sdn), ...earlier], idOf).values()]
+        .flatMap((probe) => attemptOf(cast, probe) ?? [])
+        .filter((attempt) => evaluators.every((evaluator) => predict(evaluator, attempt).verdict === "allow"));
+      const { sightings } = await makeAttempts(fleet, attempts, conditions);
+      await persist(fleet, sightings, conditions, () => true);
+
+      const now = await steadyNodes(cluster);
+      const stayed = (node: string | undefined): boolean =>
+        node === undefined || (now.has(node) && now.get(node) === steady.get(node));
+      const allowed = { verdict: "allow", sourceSeen: [], reason: "Both plugins allow it." } as const;
+      const fault = (subject: string, message: string | undefined): Check[] =>
+        message ? [{ layer: "connectivity", subject, ok: false, message }] : [];
+      const lasted = ({ from, to }: Attempt): boolean => stayed(from.node) && stayed(to.node);
+      return [
+        ...[...fleet.failures]
+          .filter(([node]) => stayed(node))
+          .flatMap(([node, cause]) => fault(`Node/${node}`, `It could not be probed: ${cause}`)),
+        ...[...sightings]
+          .filter(([attempt, { outcome }]) => lasted(attempt) && !arrived(outcome))
+          .flatMap(([attempt, seen]) =>
+            fault(
+              attempt.probe.subject ?? subjectOf(attempt.probe.source),
+              faultOf(attempt, allowed, seen, undefined, conditions.mtu),
+            ),
+          ),
+      ];
+    },
+  );
+}

@@ -1,0 +1,119 @@
+import { append } from "../../model/collections.ts";
+import type { Uplink } from "../../model/evidence.ts";
+import { type Node, nodeIp } from "../../model/objects/core.ts";
+import type { Plan } from "../../model/plan.ts";
+import { count, listSome } from "../../model/text.ts";
+import type { Ledger } from "../ledger.ts";
+import type { Fleet } from "./fleet.ts";
+import {
+  defaultDevice,
+  GENEVE_OVERHEAD,
+  hostOf,
+  IP_AND_UDP_HEADERS,
+  linesOf,
+  uplinkOf,
+  uplinkTooSmall,
+} from "./hosts.ts";
+
+/** Up to this many peers, every node is tried against every other. */
+const MOST_PEERS = 500;
+const FULL_SIZE_PEERS = 8;
+const LISTEN_SECONDS = 900;
+
+interface Member {
+  readonly name: string;
+  readonly ip: string;
+  readonly listener: string;
+}
+
+async function survey(
+  fleet: Fleet,
+  plan: Plan,
+  nodes: readonly Node[],
+  ledger: Ledger,
+): Promise<{ uplinks: Uplink[]; members: Member[] }> {
+  const { genevePort, mtu, clusterNetworks, serviceNetworks } = plan.network;
+  const internal = [...clusterNetworks.map(({ cidr }) => cidr), ...serviceNetworks];
+  const outputs = await fleet.run(() => [["describe_host"], ["listen", genevePort, LISTEN_SECONDS]]);
+  const [uplinks, members]: [Uplink[], Member[]] = [[], []];
+  ledger.area("uplinks", () => {
+    for (const node of nodes) {
+      const { name } = node.metadata;
+      const [ip, output] = [nodeIp(node), outputs.get(name)];
+      if (!output) continue;
+      const host = hostOf(output);
+      const uplink = uplinkOf(name, ip, host, internal);
+      const problem = uplink ? uplinkTooSmall(uplink, mtu) : `No interface has the node's address, ${ip}.`;
+      if (problem) ledger.fault(`Node/${name}`, problem);
+      if (uplink) uplinks.push(uplink);
+      if (uplink && plan.strategy === "live" && defaultDevice(host) !== uplink.device) {
+        ledger.fault(
+          `Node/${name}`,
+          `A live migration needs the default route on ${uplink.device}, which has the node's address.`,
+        );
+      }
+      const listener = linesOf(output, "listener")[0]?.[0];
+      if (listener && ip) members.push({ name, ip, listener });
+      else ledger.fault(`Node/${name}`, `UDP port ${genevePort}, which Geneve needs, is in use on the node.`);
+    }
+    return `The uplinks of ${count(uplinks.length, "node")} have room for an MTU of ${mtu}.`;
+  });
+  return { uplinks, members };
+}
+
+/** Sends datagrams one way, as tunnels do, and asks each node whom it heard from. */
+export async function probeUnderlay(
+  fleet: Fleet,
+  plan: Plan,
+  nodes: readonly Node[],
+  ledger: Ledger,
+): Promise<Uplink[]> {
+  const { genevePort, mtu } = plan.network;
+  const size = mtu + GENEVE_OVERHEAD;
+  const { uplinks, members } = await survey(fleet, plan, nodes, ledger);
+  const reach = Math.min(members.length - 1, MOST_PEERS);
+  const places = new Map(members.map(({ name }, place) => [name, place]));
+  const peersOf = (place: number): Member[] =>
+    Array.from({ length: reach }, (_, step) => members[(place + step + 1) % members.length] as Member);
+  const sent = await fleet.run((node) => {
+    const place = places.get(node);
+    if (place === undefined) return [];
+    return [
+      ["send", place, genevePort, size - IP_AND_UDP_HEADERS, FULL_SIZE_PEERS, ...peersOf(place).map(({ ip }) => ip)],
+    ];
+  });
+  const collected = await fleet.run((node) => {
+    const member = members[places.get(node) ?? -1];
+    return member ? [["collect", member.listener]] : [];
+  });
+  const heard = new Map(
+    [...collected].map(([node, output]) => [node, new Set(linesOf(output, "heard").map((words) => words.join(" ")))]),
+  );
+
+  ledger.area("tunnels", () => {
+    for (const [place, { name }] of members.entries()) {
+      const output = sent.get(name);
+      const narrow = new Set(
+        linesOf(output ?? [], "path")
+          .filter(([, path]) => Number(path) < size)
+          .map(([ip]) => ip),
+      );
+      const problems = new Map<string, string[]>();
+      for (const [step, peer] of output ? peersOf(place).entries() : []) {
+        const arrived = heard.get(peer.name);
+        if (!arrived) continue;
+        if (!arrived.has(`short ${place}`))
+          append(problems, `The Geneve port, UDP ${genevePort}, is blocked`, peer.name);
+        else if (step < FULL_SIZE_PEERS && (!arrived.has(`full ${place}`) || narrow.has(peer.ip))) {
+          append(problems, `The path MTU is below the ${size} bytes that an MTU of ${mtu} needs`, peer.name);
+        }
+      }
+      for (const [problem, peers] of problems)
+        ledger.fault(`Node/${name}`, `${problem} from ${name} to ${listSome(peers)}.`);
+    }
+    return `UDP ${genevePort} is open in ${count(members.length * reach, "direction")} between nodes, and packets of ${size} bytes pass.`;
+  });
+  if (reach < members.length - 1)
+    ledger.notChecked.add(`The Geneve port between all nodes: each was tried against ${MOST_PEERS} others.`);
+  return uplinks;
+}

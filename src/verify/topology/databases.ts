@@ -1,0 +1,94 @@
+import pLimit from "p-limit";
+import type { Cluster } from "../../kube/cluster.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { groupBy, sortedBy } from "../../model/collections.ts";
+import { UserError } from "../../model/errors.ts";
+import { sha256 } from "../../model/json.ts";
+import { KINDS } from "../../model/kinds.ts";
+import { refOf } from "../../model/objects/meta.ts";
+import type { Pod } from "../../model/objects/workloads.ts";
+import type { Snapshot } from "../../model/snapshot.ts";
+import { count, listSome } from "../../model/text.ts";
+import type { Transport } from "../../ovsdb/client.ts";
+import { relayInto } from "../../ovsdb/relay.ts";
+import { CENTRAL_ZONE } from "../annotations.ts";
+import type { Ledger } from "../ledger.ts";
+import { compareTopology } from "./compare.ts";
+import { Intent } from "./intent.ts";
+import { type Northbound, readNorthbound } from "./northbound.ts";
+
+const DATABASES_AT_ONCE = 4;
+/** Anyone may label a pod, so only those of the plugin's own namespaces are believed. */
+export const OVN_NAMESPACES = ["ovn-kubernetes", "openshift-ovn-kubernetes"];
+
+function noteUnread(intent: Intent, read: ReadonlySet<string>, why: string, ledger: Ledger): void {
+  const unread = [...intent.zones.keys()].filter((zone) => !read.has(zone));
+  if (unread.length > 0)
+    ledger.notChecked.add(`The databases of ${count(unread.length, "zone")} (${listSome(unread)}): ${why}.`);
+}
+
+/** The databases that the user named. One that cannot be read is wrong input, and throws. */
+export async function checkNamedDatabases(
+  snapshot: Snapshot,
+  dials: readonly (() => Transport)[],
+  live: boolean,
+  ledger: Ledger,
+  skippedNodes?: ReadonlySet<string>,
+): Promise<void> {
+  const intent = new Intent(snapshot, skippedNodes);
+  const read = new Set<string>();
+  for (const dial of dials) read.add(compareTopology(intent, await readNorthbound(dial()), ledger, live));
+  noteUnread(intent, read, "--ovn-nb does not name them", ledger);
+}
+
+/** Any member of a raft cluster serves reads, so the first that answers will do. */
+async function readFrom(
+  cluster: Cluster,
+  pods: readonly Pod[],
+  zone: string,
+  ledger: Ledger,
+): Promise<Northbound | undefined> {
+  let cause = "no running pod has the label ovn-db-pod=true";
+  for (const pod of pods) {
+    const container = pod.spec.containers?.find(({ name }) => name === "nbdb" || name === "nb-ovsdb");
+    if (!container) continue;
+    try {
+      return await readNorthbound(await relayInto(cluster, pod, container.name));
+    } catch (error) {
+      if (!(error instanceof UserError) || hasStatus(error, 403) || cluster.manner.signal?.aborted) throw error;
+      cause = `${refOf(pod)}: ${error.detail ?? error.message}`;
+    }
+  }
+  ledger.fault(
+    zone === CENTRAL_ZONE ? `Zone/${zone}` : `Node/${zone}`,
+    `Its northbound database cannot be read: ${cause}`,
+  );
+  return undefined;
+}
+
+/** The cluster's own databases, by exec: one in the central layout, and up to `most` under interconnect. */
+export async function checkClusterDatabases(
+  cluster: Cluster,
+  snapshot: Snapshot,
+  most: number,
+  ledger: Ledger,
+  skippedNodes?: ReadonlySet<string>,
+): Promise<void> {
+  const intent = new Intent(snapshot, skippedNodes);
+  const listed = await Promise.all(
+    OVN_NAMESPACES.map((namespace) => cluster.list(KINDS.Pod, { namespace, labelSelector: "ovn-db-pod=true" })),
+  );
+  const running = listed.flat().filter(({ status }) => status?.phase === "Running");
+  const byZone = groupBy(running, ({ spec }) => intent.nodes.get(spec.nodeName ?? "")?.zone);
+  // A node that ovnkube never set up has no zone, and must not send us looking for a central database.
+  const zones = sortedBy(
+    [...intent.zones].filter(([, nodes]) => intent.zones.size === 1 || nodes.some(({ gateway }) => gateway)),
+    ([zone]) => sha256(zone),
+  );
+  const chosen = zones.slice(0, most).map(([zone]) => zone);
+  await pLimit(DATABASES_AT_ONCE).map(chosen, async (zone) => {
+    const nb = await readFrom(cluster, byZone.get(zone) ?? [], zone, ledger);
+    if (nb) compareTopology(intent, nb, ledger, true);
+  });
+  noteUnread(intent, new Set(chosen), `verify.databases is ${most}, or ovnkube has not set up their nodes`, ledger);
+}
