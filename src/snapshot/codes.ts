@@ -1,9 +1,9 @@
 import { type Catalogue, findingsOf } from "../model/findings.ts";
 
 export const INPUT_CODES = {
-  INPUT_MIXED_CLUSTERS: { severity: "blocker", title: "The input holds objects of more than one cluster" },
+  INPUT_MIXED_CLUSTERS: { severity: "blocker", final: true, title: "The input holds objects of more than one cluster" },
   INPUT_CONFLICT: { severity: "blocker", title: "The input holds different versions of one object" },
-  INPUT_REDACTED: { severity: "blocker", title: "Addresses or names in the input were redacted" },
+  INPUT_REDACTED: { severity: "blocker", final: true, title: "Addresses or names in the input were redacted" },
   INPUT_NO_NAMESPACE: { severity: "blocker", title: "A namespaced object does not say its namespace" },
   INPUT_TEMPLATE_UNRESOLVED: { severity: "blocker", title: "A Template has parameters without a value" },
   INPUT_TEMPLATE: { severity: "warning", title: "Objects were taken from a Template, not from a cluster" },

@@ -23,8 +23,6 @@ export interface Context extends Place {
   /** The namespace of a namespaced object that states none. */
   readonly namespace?: string;
   readonly summary?: boolean;
-  /** Its strings are slices of a larger text, which they would keep in memory. */
-  readonly sliced?: boolean;
 }
 
 function fieldError(error: FieldError, type: ResourceType, raw: JsonObject, context: Context): UserError {
@@ -59,7 +57,6 @@ export class Collector {
     } catch (error) {
       throw error instanceof FieldError ? fieldError(error, type, raw, context) : error;
     }
-    if (context.sliced) object = JSON.parse(JSON.stringify(object));
     const version = { object, file: context.file, line: context.line, summary: context.summary ?? false };
     const versions = cached(this.#first, kind, () => new Map<string, Version>());
     // No name has a space, so this key sorts by namespace and then by name.
@@ -103,11 +100,13 @@ export class Collector {
 
   finish(origin: Snapshot["origin"]): Snapshot {
     const objects = noObjects();
+    const summarised = new Set<Kind>();
     const conflicts: { kind: Kind; object: KubeObject; finding: Finding }[] = [];
     for (const [kind, versions] of this.#first) {
       (objects[kind] as KubeObject[]) = [...versions.keys()].sort().map((key) => {
         const first = versions.get(key) as Version;
         const repeats = this.#repeats.get(first);
+        if (first.summary && (repeats ?? []).every(({ summary }) => summary)) summarised.add(kind);
         if (!repeats) return first.object;
         const { object, finding } = chooseVersion(kind, [first, ...repeats]);
         if (finding) conflicts.push({ kind, object, finding });
@@ -127,6 +126,7 @@ export class Collector {
         ...this.findings,
         ...relevant.map(({ finding }) => finding),
         ...partial,
+        ...[...summarised].map(summaryOnly),
         ...redactionFindings(objects),
       ]),
       embeddings: sortedBy(this.#embeddings.values(), ({ object }) => object),
@@ -141,6 +141,18 @@ function noNamespace(object: KubeObject): Finding {
     objects: [refOf(object)],
     message: "These objects do not say which namespace they are in. They were read as if in `default`.",
     fix: "Add `metadata.namespace`, or plan from an export of the cluster instead of from manifests.",
+  });
+}
+
+function summaryOnly(kind: Kind): Finding {
+  const unknown =
+    kind === "NetNamespace"
+      ? "which namespaces use multicast is unknown, and none is given it"
+      : "an appliance that joined the overlay shows only as a HostSubnet without a Node";
+  return inputFinding("INPUT_SUMMARY", {
+    objects: [],
+    message: `${kind}s came from a table or a summary, which has no annotations, so ${unknown}.`,
+    fix: `Export them with \`oc get ${KINDS[kind].plural} -o json\`.`,
   });
 }
 

@@ -11,7 +11,7 @@ import { identify, inferType } from "./identify.ts";
 import { LIMITS } from "./limits.ts";
 import { assertReadable, isSaved, restoreHeader } from "./saved.ts";
 import { isLooseTemplate, processTemplate } from "./templates.ts";
-import type { Piece, Sink } from "./text/sink.ts";
+import { isListKind, type Piece, type Sink } from "./text/sink.ts";
 
 /** What a file's place in the input says about it. */
 export interface Setting {
@@ -129,7 +129,7 @@ export class Documents implements Sink {
     if (isSaved(list)) {
       restoreHeader(list, place, this.#collector);
       this.#kinds.clear();
-    } else if (typeof list.kind !== "string" || !list.kind.endsWith("List")) {
+    } else if (!isListKind(list.kind)) {
       if (this.#setting.found && this.#kinds.size === 0 && list.apiVersion === undefined) return;
       throw truncated(place, "the list that starts here has items, but not the `kind: List` that follows them.");
     }
@@ -151,7 +151,7 @@ export class Documents implements Sink {
       this.#takeAll(piece, value, [], undefined, depth);
     } else if (!isRecord(value)) {
       if (!this.#setting.found || this.#recognised) throw malformed(place, "this is not a Kubernetes object.");
-    } else if ("items" in value && (value.kind === undefined || String(value.kind).endsWith("List"))) {
+    } else if ("items" in value && (value.kind === undefined || isListKind(value.kind))) {
       if (value.items !== null && !Array.isArray(value.items)) throw malformed(place, "`items` must be a list.");
       this.#takeAll(piece, value.items ?? [], ["items"], itemType(value), depth);
       this.#endList(value, place);
@@ -168,15 +168,15 @@ export class Documents implements Sink {
     }
   }
 
-  #takeObject(value: JsonObject, { line, lineOf, sliced }: Piece, listed: ResourceType | undefined): void {
+  #takeObject(value: JsonObject, { line, lineOf }: Piece, listed: ResourceType | undefined): void {
     const { file, namespace, found } = this.#setting;
-    const context: Context = { file, line, lineOf, namespace, sliced };
+    const context: Context = { file, line, lineOf, namespace };
     const type = statedType(value) ?? listed ?? inferType(value, file);
     if (!type) {
       if ("netID" in value) {
         const { name, netID, egressIPs } = value;
         this.row("NetNamespace", { metadata: { name }, netname: name, netid: netID, egressIPs }, line);
-      } else if (!found || this.#recognised || value.apiVersion !== undefined || looksExported(value, this.#setting)) {
+      } else if (!found || this.#recognised || isPartOfObject(value)) {
         const missing = typeof value.kind === "string" ? "apiVersion" : "kind";
         throw malformed(context, `the object that starts here has no \`${missing}\`. The file may be truncated.`);
       }
@@ -232,9 +232,9 @@ export class Documents implements Sink {
   }
 }
 
-/** An Insights archive is full of objects without a kind, of which we know the ones that we need. */
-function looksExported(value: JsonObject, { reach }: Setting): boolean {
-  return reach !== "insights" && isRecord(value.metadata) && value.metadata.name !== undefined;
+/** A manifest without its kind, or an export cut short before it; not an install-config.yaml or a Helm chart. */
+function isPartOfObject(value: JsonObject): boolean {
+  return value.apiVersion !== undefined && ("spec" in value || Object.keys(value).every((key) => key < "kind"));
 }
 
 function itemKindIsKnown(list: JsonObject): boolean {

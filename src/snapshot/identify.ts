@@ -55,8 +55,9 @@ export function insightsKind(file: string): Kind | undefined {
 /** The type of an object that does not state it, from its `selfLink` or its place in an Insights archive. */
 export function inferType(object: JsonObject, file: string): ResourceType | undefined {
   if (!isRecord(object.metadata)) return undefined;
+  const { selfLink } = object.metadata;
   const link = /^\/(?:o?api|apis\/([^/]+))\/v[^/]+\/(?:namespaces\/[^/]+\/)?([^/]+)\/[^/]+$/.exec(
-    String(object.metadata.selfLink),
+    typeof selfLink === "string" ? selfLink : "",
   );
   const kind = link ? kindOfResource(link[1] ? `${link[2]}.${link[1]}` : `${link[2]}`) : insightsKind(file);
   return kind && KINDS[kind];

@@ -21,7 +21,7 @@ export function processTemplate({ objects, parameters }: JsonObject): Processed[
   const values = new Map(
     declared.map(({ name, value, required, generate }) => {
       const missing = value === undefined || value === null || (value === "" && (required || generate));
-      return [name, missing ? undefined : String(value)];
+      return [name, missing ? undefined : typeof value === "string" ? value : JSON.stringify(value)];
     }),
   );
   return (objects as unknown[]).map((source) => {

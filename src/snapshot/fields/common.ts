@@ -35,15 +35,15 @@ const ownerReference = s.struct<OwnerReference>({
 
 export const metadata = s.struct<Metadata>({
   name: s.must(objectName),
-  namespace: s.text,
+  namespace: s.shared(s.text),
   uid: s.text,
   resourceVersion: s.text,
   generation: s.integer,
   creationTimestamp: s.text,
   deletionTimestamp: s.text,
-  labels: s.textMap,
+  labels: s.shared(s.textMap),
   annotations: keptAnnotations,
-  ownerReferences: s.list(ownerReference),
+  ownerReferences: s.shared(s.list(ownerReference)),
   finalizers: s.texts,
 });
 

@@ -1,4 +1,4 @@
-import { isRecord } from "../../model/json.ts";
+import { isRecord, type JsonObject } from "../../model/json.ts";
 import { SDN_KINDS } from "../../model/kinds.ts";
 import type { KubeObject } from "../../model/objects/meta.ts";
 import type * as platform from "../../model/objects/platform.ts";
@@ -39,18 +39,16 @@ export const projectConfig = object<platform.ProjectConfig>({
   spec: s.struct({ projectRequestTemplate: s.struct({ name: s.text }) }),
 });
 
-const templateHead = s.struct<KubeObject>({
-  apiVersion: s.must(s.text, "v1"),
-  kind: s.must(s.text, ""),
-  metadata: s.must(s.struct<{ name: string }>({ name: s.must(s.text, "") }), {}),
-});
-
 const NETWORK_KINDS = new Set<string>([...SDN_KINDS, "NetworkPolicy", "EgressFirewall"]);
 const PROJECT_KINDS = new Set(["Project", "Namespace", "RoleBinding", "Role", "LimitRange", "ResourceQuota"]);
 
 /** Of other kinds only the name is kept: Secrets, ConfigMaps and workloads may hold credentials. */
 const templateObject: s.Shape<KubeObject> = (value) => {
-  const head = templateHead(value);
+  // The server does not check a Template's objects, so any tenant may have stored a malformed one.
+  const { apiVersion, kind, metadata } = isRecord(value) ? value : ({} as JsonObject);
+  const textOr = (given: unknown, fallback: string): string => (typeof given === "string" ? given : fallback);
+  const name = textOr(isRecord(metadata) && metadata.name, "");
+  const head = { apiVersion: textOr(apiVersion, "v1"), kind: textOr(kind, ""), metadata: { name } };
   if (!NETWORK_KINDS.has(head.kind) && !PROJECT_KINDS.has(head.kind)) return head;
   const kept = s.anything(value) as KubeObject;
   return { ...kept, ...head, metadata: { ...kept.metadata, ...head.metadata } };

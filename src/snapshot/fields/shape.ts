@@ -163,6 +163,29 @@ export function whole<T>(fields: Fields<NoInfer<T>>): Shape<T> {
   };
 }
 
+function same(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, at) => same(item, b[at]));
+  let surplus = 0;
+  for (const key in a) {
+    if (!same((a as JsonObject)[key], (b as JsonObject)[key])) return false;
+    surplus++;
+  }
+  for (const _ in b) surplus--;
+  return surplus === 0 && !Array.isArray(b);
+}
+
+/** Hands out the last result again where it is equal. Replicas follow each other in a list, so this halves memory. */
+export function shared<T>(shape: Shape<T>): Shape<T> {
+  let last: T | undefined;
+  return (value) => {
+    const result = shape(value);
+    if (!same(result, last)) last = result;
+    return last as T;
+  };
+}
+
 export function pathText(path: Path): string {
   const steps = path.map((step) => (typeof step === "number" || /[./]/.test(step) ? `[${step}]` : `.${step}`));
   return steps.join("").replace(/^\./, "");

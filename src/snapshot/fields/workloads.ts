@@ -8,6 +8,8 @@ import * as s from "./shape.ts";
 /** The variables of egress routers and of ipfailover. No other variable's value is kept. */
 export const NETWORK_VARIABLE = /^(EGRESS|OPENSHIFT_HA)_/;
 
+const TELLING_VARIABLE = /^(EGRESS_SOURCE$|OPENSHIFT_HA_)/;
+
 const reference = s.whole<{ name: string }>({ name: s.must(s.text, "") });
 const keyReference = s.whole<{ name: string; key: string }>({ name: s.must(s.text, ""), key: s.must(s.text) });
 
@@ -83,7 +85,9 @@ function hasNetworkVariables(containers: unknown, hostNetwork: unknown): boolean
   return containers.some((container: JsonObject | null) => {
     if (hostNetwork && container?.envFrom) return true;
     const env = container?.env;
-    return Array.isArray(env) && env.some((entry) => /^(EGRESS_SOURCE$|OPENSHIFT_HA_)/.test(entry?.name));
+    return (
+      Array.isArray(env) && env.some((entry) => typeof entry?.name === "string" && TELLING_VARIABLE.test(entry.name))
+    );
   });
 }
 

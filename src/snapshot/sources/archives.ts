@@ -71,7 +71,8 @@ export async function* tarMembers(file: string, bytes: Bytes): AsyncGenerator<Me
       if (chunk.done) throw truncated({ file }, "the archive ends early.");
       size += chunk.value.length;
       if (!complete) parser.write(chunk.value);
-      else if (chunk.value.some(Boolean)) failure ??= new Error("something follows its end.");
+      else if (!chunk.value.equals(Buffer.alloc(chunk.value.length)))
+        failure ??= new Error("something follows its end.");
       if (failure) throw damaged(file, failure);
     }
     return queue.shift();

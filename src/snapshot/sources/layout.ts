@@ -17,7 +17,7 @@ const NEVER_NEEDED = /^(core\/(secrets|events)|events\.k8s\.io\/|(apiextensions\
 const LOGS = /\.log(\.[\w-]+)*$|(^|\/)(audit_logs|host_service_logs|static-pods|insights-data|etcd_info|monitoring)\//;
 const CLUTTER = /(^|\/)(\.git|__MACOSX|node_modules|\.\.[\w.]+)\/|(^|\/)\._/;
 const INSIGHTS =
-  /(^|\/)(config\/(netnamespaces\.json|(clusteroperator|pod|pdbs|machineconfigs)\/.+)|conditional\/namespaces\/.+|machinesets\/[^/]+\/[^/]+\.json)$/;
+  /(^|\/)(config\/(netnamespaces\.json|(clusteroperator|pod|pdbs|machineconfigs|configmaps)\/.+)|conditional\/namespaces\/.+|machinesets\/[^/]+\/[^/]+\.json)$/;
 
 export function roleOf(path: string): Role {
   if (CLUTTER.test(path)) return { is: "ignored", reach: "export" };

@@ -3,21 +3,9 @@ import { LIMITS } from "../limits.ts";
 
 export const NEWLINE = 0x0a;
 
-/** Four bytes at a time: this runs over all of the input. */
 function countNewlines(bytes: Buffer, from: number, to: number): number {
   let count = 0;
-  let at = from;
-  if (to - from >= 64) {
-    for (; (bytes.byteOffset + at) % 4 !== 0; at++) if (bytes[at] === NEWLINE) count++;
-    const words = new Int32Array(bytes.buffer, bytes.byteOffset + at, (to - at) >> 2);
-    for (let index = 0; index < words.length; index++) {
-      const word = (words[index] as number) ^ 0x0a0a0a0a;
-      const zeros = ~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
-      count += Math.imul(zeros >>> 7, 0x01010101) >>> 24;
-    }
-    at += words.length * 4;
-  }
-  for (; at < to; at++) if (bytes[at] === NEWLINE) count++;
+  for (let at = from; at < to; at++) if (bytes[at] === NEWLINE) count++;
   return count;
 }
 

@@ -4,7 +4,7 @@ import { malformed, tooDeep, tooLarge, tooManyValues, truncated } from "../error
 import { LIMITS } from "../limits.ts";
 import { type Cursor, NEWLINE } from "./cursor.ts";
 import { lineOfPath } from "./locate.ts";
-import type { Piece, Sink } from "./sink.ts";
+import { isListKind, type Piece, type Sink } from "./sink.ts";
 
 const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_MAP, CLOSE_MAP, OPEN_LIST, CLOSE_LIST] = [0x7b, 0x7d, 0x5b, 0x5d];
@@ -76,8 +76,6 @@ class JsonReader {
   readonly #sink: Sink;
   /** How many bytes stand between the last line break and the cursor, if they are all blank. */
   #indent = -1;
-  /** The text that ends an item in this list's layout, and the indentation that it was made for. */
-  #closer = Buffer.alloc(0);
   #guessing = true;
 
   constructor(cursor: Cursor, sink: Sink) {
@@ -108,7 +106,7 @@ class JsonReader {
       if (key in fields || (isList && key === "items")) throw malformed(cursor.place, `"${key}" appears twice.`);
       if ((await this.#next()) !== COLON) throw this.#unexpected("a colon");
       cursor.skip(1);
-      if ((await this.#next()) === OPEN_LIST && key === "items" && String(fields.kind ?? "List").endsWith("List")) {
+      if ((await this.#next()) === OPEN_LIST && key === "items" && isListKind(fields.kind ?? "List")) {
         isList = true;
         this.#sink.openList({ ...fields }, line);
         await this.#readItems();
@@ -156,21 +154,28 @@ class JsonReader {
     const cursor = this.#cursor;
     const { bytes, at } = cursor;
     if (!this.#guessing || this.#indent < 0 || bytes[at] !== OPEN_MAP) return undefined;
-    let end: number;
+    const indent = this.#indent;
+    const last = Math.min(bytes.length, at + UNSCANNED_BYTES);
+    let [end, lines] = [at, 0];
     if (bytes[at + 1] === QUOTE) {
       end = bytes.indexOf(NEWLINE, at);
-      if (end >= 0) end = bytes.lastIndexOf(CLOSE_MAP, end) + 1;
+      if (end >= 0) end = bytes.lastIndexOf(CLOSE_MAP, end);
     } else {
-      if (this.#closer.length !== this.#indent + 2) {
-        if (at <= this.#indent) return undefined;
-        this.#closer = Buffer.concat([bytes.subarray(at - this.#indent - 1, at), Buffer.of(CLOSE_MAP)]);
-      }
-      end = bytes.indexOf(this.#closer, at);
-      if (end >= 0) end += this.#closer.length;
+      do {
+        while (end < last && bytes[end] !== NEWLINE) end++;
+        lines++;
+        // Only a blank line, which no program prints here, is shorter than the indentation.
+        if (end + 2 < last && (bytes[end + 1] === NEWLINE || bytes[end + 2] === NEWLINE) && indent > 0)
+          return undefined;
+        end += indent + 1;
+      } while (end < last && bytes[end] !== CLOSE_MAP);
     }
-    if (end <= at || end - at > UNSCANNED_BYTES) return undefined;
+    if (end <= at || end >= last) return undefined;
     try {
-      return this.#parse(end - at);
+      const piece = this.#parse(end + 1 - at);
+      cursor.at = end + 1;
+      cursor.line += lines;
+      return piece;
     } catch {
       this.#guessing = false;
       return undefined;
@@ -178,12 +183,9 @@ class JsonReader {
   }
 
   #parse(length: number): Piece & { size: number } {
-    const cursor = this.#cursor;
-    const { line } = cursor;
-    const text = cursor.text(length);
-    const value: unknown = JSON.parse(text);
-    cursor.skip(length);
-    return { value, line, lineOf: (path) => lineOfPath(text, line, path), size: length };
+    const { line } = this.#cursor;
+    const text = this.#cursor.text(length);
+    return { value: JSON.parse(text), line, lineOf: (path) => lineOfPath(text, line, path), size: length };
   }
 
   async #value(): Promise<Piece & { size: number }> {
@@ -194,7 +196,11 @@ class JsonReader {
     if (length > LIMITS.objectBytes) throw tooLarge(cursor.place);
     if (length === 0) throw this.#unexpected("a value");
     try {
-      if (length > 0) return this.#parse(length);
+      if (length > 0) {
+        const piece = this.#parse(length);
+        cursor.skip(length);
+        return piece;
+      }
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
     }
@@ -235,7 +241,7 @@ class JsonReader {
   /** The next byte that is not blank. */
   async #next(): Promise<number> {
     const cursor = this.#cursor;
-    for (let blank = 0; !this.#skipBlanks(); blank += cursor.available) {
+    for (let blank = cursor.available; !this.#skipBlanks(); blank += cursor.available) {
       if (blank > LIMITS.objectBytes) throw tooLarge(cursor.place);
       if (!(await cursor.more())) throw truncated(cursor.place, "the JSON ends before its closing bracket.");
     }

@@ -12,7 +12,8 @@ import { YamlParser } from "./yaml-parser.ts";
 const LOOKAHEAD = 1024;
 const JSON_START = /^\s*(\{\s*("|\}|$)|\[\s*(\{\s*("|\}|$)|\]|\[|$))/;
 const YAML_START = /^([{[&!?]|-(\s|$)|["']?[^\s:]+["']?\s*:(\s|$))/;
-const BLANK = /^(\s*\n|\ufeff)/;
+/** Blank lines, a byte order mark, and comments other than a command at root's prompt. */
+const BLANK = /^([ \t\r]*(#(?! ?(oc|kubectl) )[^\n]*)?\n|\ufeff)+/;
 
 /** Reads UTF-8 text: any sequence of JSON values, YAML documents and tables, with a terminal's lines between them. */
 export async function readText(file: string, chunks: AsyncIterable<Buffer>, sink: Sink): Promise<void> {
@@ -30,7 +31,12 @@ export async function readText(file: string, chunks: AsyncIterable<Buffer>, sink
     const line = (ahead.split("\n", 1)[0] as string).trim();
     const blank = BLANK.exec(ahead)?.[0] ?? /^---[ \t]+(?=[^\s#])/.exec(ahead)?.[0];
     if (blank ?? line === "") {
-      skip(Buffer.byteLength(blank ?? ahead));
+      // A comment in another encoding has been decoded to a different length.
+      skip(
+        blank?.includes("\ufffd")
+          ? await cursor.lineLength()
+          : Buffer.byteLength(blank ?? (/^\s*/.exec(ahead)?.[0] as string)),
+      );
     } else if (isConsoleLine(line) || /^(#|%(YAML|TAG) |(---|\.\.\.)\s*(#|$))/.test(line)) {
       if (isCommandLine(line)) asked = kindsListedBy(line);
       if (isFailure(line)) sink.exportFailed(cursor.line);

@@ -8,8 +8,10 @@ export interface Piece {
   readonly line?: number;
   /** The line of one of its fields. Slow: for errors. */
   readonly lineOf?: (path: Path) => number | undefined;
-  /** Its strings are slices of its text. */
-  readonly sliced?: boolean;
+}
+
+export function isListKind(kind: unknown): boolean {
+  return typeof kind === "string" && kind.endsWith("List");
 }
 
 /** What the readers of JSON, YAML and tables report. A list's items come one at a time, between open and close. */

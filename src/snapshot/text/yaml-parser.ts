@@ -2,6 +2,7 @@ import * as yaml from "js-yaml";
 import { isRecord, type JsonObject } from "../../model/json.ts";
 import { malformed, overLimit, type Place, tooDeep, tooLarge, tooManyValues } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
+import { blockYamlAsJson } from "./block-yaml.ts";
 
 /** Resolves a plain scalar only where that loses nothing: `1.10` and `0644` stay text, which is what a label meant. */
 function lossless<T>(tag: yaml.ScalarTagDefinition<T>): yaml.ScalarTagDefinition<T> {
@@ -84,6 +85,11 @@ export class YamlParser {
 
   /** `text` is a block map, unless it is a whole document. */
   parse(source: string, place: Place, whole: boolean): unknown {
+    // The library's strings are slices that would keep the whole text in memory, so its result is copied too.
+    return JSON.parse(blockYamlAsJson(source) ?? JSON.stringify(this.parseFully(source, place, whole) ?? null));
+  }
+
+  parseFully(source: string, place: Place, whole: boolean): unknown {
     if (source.length > LIMITS.objectBytes) throw tooLarge(place);
     assertFewValues(source, place);
     try {

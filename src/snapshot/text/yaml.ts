@@ -23,6 +23,8 @@ class YamlReader {
   /** The line that starts at `#length`. */
   #lineIndent = 0;
   #lineLength = 0;
+  /** The input ended in the middle of a line of an exported item. */
+  #cutInItem = false;
 
   constructor(cursor: Cursor, sink: Sink, parser: YamlParser) {
     this.#cursor = cursor;
@@ -52,11 +54,18 @@ class YamlReader {
     const keys = new Set<string>();
     let head: JsonObject | undefined;
     let mayBeList = true;
+    // Where the fields begin that would open the next export, should its `apiVersion` follow them.
+    let leadStart: number | undefined;
     while (await this.#seek(indent)) {
       const text = this.#lineText();
       const parts = KEY.exec(text);
       const key = parts?.[1] ?? parts?.[2] ?? parts?.[3];
-      if (keys.size > 0 && (this.#leavesYaml(true) || (key && startsAnother(key, keys)))) break;
+      if (keys.size > 0 && this.#leavesYaml(true)) break;
+      if (key && startsAnother(key, keys)) {
+        if (key === "apiVersion") this.#length = leadStart ?? this.#length;
+        break;
+      }
+      leadStart = key && isLead(key) && keys.has("metadata") ? (leadStart ?? this.#length) : undefined;
       if (key === "items" && head) throw malformed(this.#placeOfLine(), "`items` appears twice.");
       if (key) keys.add(key);
       if (key === "kind") mayBeList = /List["']?\s*(#.*)?$/.test(text);
@@ -72,13 +81,10 @@ class YamlReader {
       await this.#readItems(" ".repeat(indent));
     }
     if (!head) return this.#emitDocument();
-    const cut = this.#endsMidLine() && !keys.has("apiVersion");
     const tail = this.#takeFields();
     this.#sink.closeList({ ...head, ...tail }, this.#firstLine);
-    if (cut || (this.#cutInItem && Object.keys(tail).length === 0)) this.#sink.endsMidLine(this.#cursor.line);
+    if (this.#cutInItem) this.#sink.endsMidLine(this.#cursor.line);
   }
-
-  #cutInItem = false;
 
   /** Starts at the first item's dash, and stops at the first line that is part of no item. */
   async #readItems(margin: string): Promise<void> {
@@ -94,7 +100,7 @@ class YamlReader {
       const text = `${margin}items:\n${this.#take()}`;
       const { items } = this.#parser.parse(text, { file: cursor.file, line: line - 1 }, false) as { items: unknown[] };
       const lineOf = (path: (string | number)[]): number => lineOfPath(text, line - 1, ["items", 0, ...path]);
-      for (const value of items) this.#sink.item({ value, line, lineOf, sliced: true });
+      for (const value of items) this.#sink.item({ value, line, lineOf });
       this.#cutInItem = cut && isExported(items[0]);
     }
   }
@@ -105,7 +111,7 @@ class YamlReader {
     const cut = this.#endsMidLine();
     const text = this.#take();
     const value = this.#parser.parse(text, place, true);
-    this.#sink.document({ value, line, lineOf: (path) => lineOfPath(text, line, path), sliced: true });
+    this.#sink.document({ value, line, lineOf: (path) => lineOfPath(text, line, path) });
     if (cut && isExported(value)) this.#sink.endsMidLine(cursor.line);
   }
 
@@ -169,14 +175,18 @@ class YamlReader {
       while (bytes[content] === SPACE) content++;
       let first = content;
       while (bytes[first] === TAB || bytes[first] === SPACE || bytes[first] === RETURN) first++;
+      // A loop is faster than a call for the usual short line.
       let end = first;
-      while (end < bytes.length && bytes[end] !== NEWLINE) end++;
+      const near = Math.min(bytes.length, first + 256);
+      while (end < near && bytes[end] !== NEWLINE) end++;
+      if (end === first + 256) end = bytes.indexOf(NEWLINE, end);
+      if (end < 0) end = bytes.length;
       if (end === bytes.length && !ended) return false;
       const isBlank = end === first || bytes[first] === HASH;
       end = Math.min(end + 1, bytes.length);
-      // A closing bracket belongs to the lines above it, wherever it stands.
-      const closes = this.#length > 0 && (bytes[first] === CLOSE_MAP || bytes[first] === CLOSE_LIST);
-      if (content - start <= most && !isBlank && !closes) {
+      // A closing bracket belongs to the lines above it wherever it stands, and a tab is for the parser to refuse.
+      const continues = bytes[first] === CLOSE_MAP || bytes[first] === CLOSE_LIST || first > content;
+      if (content - start <= most && !isBlank && !(continues && this.#length > 0)) {
         this.#lineIndent = content - start;
         this.#lineLength = end - start;
         return true;
@@ -188,9 +198,19 @@ class YamlReader {
   }
 }
 
-/** Exports appended with `>>` have no `---` between them: the next begins where a leading field comes again. */
+/** kubectl sorts fields, so these come before `apiVersion`: an EndpointSlice's `addressType`, for one. */
+function isLead(key: string): boolean {
+  return key < "apiVersion";
+}
+
+/**
+ * Exports appended with `>>` have no `---` between them: the next begins where the opening field comes again. Objects
+ * that open with another field cannot be told apart safely, and their repeated fields are left to be an error.
+ */
 function startsAnother(key: string, keys: ReadonlySet<string>): boolean {
-  return keys.has(key) && (key === "apiVersion" || key === "kind" || key === keys.values().next().value);
+  const opens = (field = ""): boolean => field === "apiVersion" || field === "kind" || isLead(field);
+  const [first] = keys;
+  return keys.has(key) && ((opens(key) && opens(first)) || (key === first && keys.has("items")));
 }
 
 function isExported(value: unknown): boolean {

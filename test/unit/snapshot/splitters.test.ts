@@ -1,0 +1,131 @@
+import fc from "fast-check";
+import { dump, load } from "js-yaml";
+import { expect, test } from "vitest";
+import { formatIp } from "../../../src/model/addresses.ts";
+import { blockYamlAsJson } from "../../../src/snapshot/text/block-yaml.ts";
+import { readText } from "../../../src/snapshot/text/read.ts";
+import { YamlParser } from "../../../src/snapshot/text/yaml-parser.ts";
+
+const RUNS = { seed: 8, numRuns: Number(process.env.PROPERTY_RUNS ?? 400) };
+
+/** Text that looks like the structure around it. */
+const word = fc.constantFrom(
+  ...["a", "b c", "items", "kind", "items:", "- ", "-", "---", "...", "\n", "\n\n", "\r\n", " ", "  ", "\t", "é", "😀"],
+  ...['"', "'", "\\", "{", "}", "[", "]", ",", ":", ": ", "#", " #", "&a", "*a", "|", ">", "$ oc", "\n        }"],
+  ...["0", "7", "-1", "1.5", "1.10", "0644", "1e3", "true", "null", "~", "no", "=", "long words that fold ".repeat(3)],
+);
+const text = fc.array(word, { maxLength: 4 }).map((words) => words.join(""));
+const { value, map } = fc.letrec((tie) => ({
+  value: fc.oneof(
+    { maxDepth: 3 },
+    fc.oneof(text, text, fc.integer(), fc.boolean(), fc.constant(null)),
+    fc.array(tie("value"), { maxLength: 3 }),
+    tie("map"),
+  ),
+  map: fc.dictionary(text, tie("value"), { maxKeys: 3, noNullPrototype: true }),
+}));
+const item = fc.record({ kind: fc.constant("Thing"), spec: value, data: map }, { noNullPrototype: true });
+const lists = fc.array(fc.array(item, { minLength: 1, maxLength: 4 }), { minLength: 1, maxLength: 3 });
+const chunking = fc.array(fc.oneof(fc.integer({ min: 1, max: 9 }), fc.integer({ min: 1, max: 3000 })), {
+  minLength: 1,
+});
+const yamlStyle = fc.record({
+  indent: fc.constantFrom(2, 4),
+  seqNoIndent: fc.boolean(),
+  flowLevel: fc.constantFrom(-1, -1, 2, 3),
+  lineWidth: fc.constantFrom(-1, 30),
+});
+
+/** What the reader reports of the text, when it arrives in chunks of these sizes. */
+async function valuesOf(source: string, sizes: number[]) {
+  async function* chunks() {
+    const bytes = Buffer.from(source);
+    for (let [at, turn] = [0, 0]; at < bytes.length; at += sizes[turn++ % sizes.length]) {
+      yield bytes.subarray(at, at + sizes[turn % sizes.length]);
+    }
+  }
+  const values = [];
+  let items = [];
+  const ignore = () => {};
+  await readText("input", chunks(), {
+    document: (piece) => values.push(piece.value),
+    openList: () => (items = []),
+    item: (piece) => items.push(piece.value),
+    closeList: (list) => values.push(list ? { ...list, items } : items),
+    row: (_, fields) => values.push(fields),
+    none: ignore,
+    exportFailed: ignore,
+    endsMidLine: ignore,
+  });
+  return values;
+}
+
+const listOf = (items: unknown[]) => ({ apiVersion: "v1", items, kind: "List" });
+
+test("any chunking of JSON gives what JSON.parse gives", async () => {
+  const layout = fc.record({ indent: fc.constantFrom(0, 1, 4, "\t"), end: fc.constantFrom("\n", "\r\n", "\n\n", "") });
+  const property = fc.asyncProperty(lists, layout, chunking, async (contents, { indent, end }, sizes) => {
+    const texts = contents.map((items) => JSON.stringify(listOf(items), null, indent).replaceAll("\n", end));
+    expect(await valuesOf(texts.join(end), sizes)).toEqual(texts.map((source) => JSON.parse(source)));
+  });
+  await fc.assert(property, RUNS);
+});
+
+test("any chunking of YAML gives what the library gives", async () => {
+  const layout = fc.record({ between: fc.constantFrom("", "---\n"), end: fc.constantFrom("\n", "\r\n") });
+  const property = fc.asyncProperty(
+    lists,
+    yamlStyle,
+    layout,
+    chunking,
+    async (contents, style, { between, end }, sizes) => {
+      const texts = contents.map((items) => dump(listOf(items), style).replaceAll("\n", end));
+      expect(await valuesOf(texts.join(between), sizes)).toEqual(texts.map((source) => load(source)));
+    },
+  );
+  await fc.assert(property, RUNS);
+});
+
+test("the shortcut for block YAML agrees with the library, on valid and on damaged text, or gives up", () => {
+  const edits = fc.array(fc.tuple(fc.nat(), fc.nat(2), fc.oneof(word, fc.constant(""))), { maxLength: 2 });
+  let taken = 0;
+  const property = fc.property(map, yamlStyle, edits, fc.boolean(), (fields, style, changes, crlf) => {
+    let source = dump(fields, { ...style, flowLevel: -1 });
+    for (const [place, removed, added] of changes) {
+      const at = place % source.length;
+      source = source.slice(0, at) + added + source.slice(at + removed);
+    }
+    if (crlf) source = source.replace(/\r?\n/g, "\r\n");
+    const json = blockYamlAsJson(source);
+    if (json === undefined) return;
+    taken++;
+    expect(JSON.parse(json)).toEqual(new YamlParser().parseFully(source, { file: "input" }, true));
+  });
+  fc.assert(property, { ...RUNS, numRuns: 20 * RUNS.numRuns });
+  expect(taken).toBeGreaterThan(RUNS.numRuns);
+});
+
+test("any chunking and spacing of a table gives its rows", async () => {
+  const address = fc.nat(2 ** 31).map(formatIp);
+  const row = fc.record({
+    host: fc.stringMatching(/^[a-z][a-z0-9.-]{0,9}[a-z]$/),
+    hostIP: address,
+    subnet: address.map((ip) => `${ip}/23`),
+    egressCIDRs: fc.array(
+      address.map((ip) => `${ip}/24`),
+      { maxLength: 2 },
+    ),
+    egressIPs: fc.array(address, { maxLength: 3 }),
+  });
+  const gap = fc.constantFrom(" ", "     ", "\t", " \t ");
+  const property = fc.asyncProperty(fc.array(row), gap, fc.boolean(), chunking, async (rows, space, old, sizes) => {
+    const cell = (all: string[]) => (old ? `[${all.join(", ")}]` : all.length ? JSON.stringify(all) : "");
+    const lines = [
+      ["NAME", "HOST", "HOST IP", "SUBNET", "EGRESS CIDRS", "EGRESS IPS"],
+      ...rows.map((r) => [r.host, r.host, r.hostIP, r.subnet, cell(r.egressCIDRs), cell(r.egressIPs)]),
+    ];
+    const source = lines.map((cells) => `${cells.join(space)}\n`).join("");
+    expect(await valuesOf(source, sizes)).toEqual(rows.map((r) => ({ ...r, metadata: { name: r.host } })));
+  });
+  await fc.assert(property, RUNS);
+});
