@@ -23,13 +23,20 @@ function callOf({ method, url, headers }: IncomingMessage, body: string): Call {
   return { method, url, body, isWrite };
 }
 
-/** A loopback proxy in front of a test's API server, which misbehaves as `judge` says. */
-export async function startProxy(api: ApiServer) {
+/** A loopback proxy in front of a test's API server, which misbehaves as `judge` says. It acts as the administrator, or `as`. */
+export async function startProxy(api: ApiServer, as?: string) {
   const { user } = JSON.parse(readFileSync(api.kubeconfig, "utf8")).users[0];
   const pem = (name: string) => (user[name] ? readFileSync(user[name]) : Buffer.from(user[`${name}-data`], "base64"));
   const tls = { ca: readFileSync(api.ca.cert), cert: pem("client-certificate"), key: pem("client-key") };
   const agent = new Agent({ ...tls, keepAlive: true });
+  const writing: Promise<unknown>[] = [];
   const upstream = new URL(api.url);
+
+  const headersOf = ({ headers }: IncomingMessage) => ({
+    ...headers,
+    host: upstream.host,
+    ...(as && { "impersonate-user": as }),
+  });
 
   async function forward(incoming: IncomingMessage, outgoing: ServerResponse) {
     const body = await buffer(incoming);
@@ -38,13 +45,14 @@ export async function startProxy(api: ApiServer) {
     if (verdict === "drop") return incoming.socket.destroy();
     if (typeof verdict === "object")
       return outgoing.writeHead(verdict.status, verdict.headers).end('{"message":"injected"}');
-    const headers = { ...incoming.headers, host: upstream.host };
+    const headers = headersOf(incoming);
     const sent = request(api.url + call.url, { method: call.method, headers, agent }, (answer) => {
       answer.on("error", () => outgoing.destroy());
       if (verdict === "lose-reply") answer.resume().on("end", () => incoming.socket.destroy());
       else answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
     });
-    if (!call.isWrite) outgoing.on("close", () => outgoing.writableFinished || sent.destroy());
+    if (call.isWrite) writing.push(new Promise((resolve) => sent.on("close", resolve)));
+    else outgoing.on("close", () => outgoing.writableFinished || sent.destroy());
     sent.on("error", () => outgoing.destroy()).end(body);
   }
 
@@ -54,7 +62,7 @@ export async function startProxy(api: ApiServer) {
     const verdict = await proxy.judge(callOf(incoming, ""));
     if (verdict && verdict !== "lose-reply") return socket.destroy();
     const far = connectTls({ ...tls, host: upstream.hostname, port: Number(upstream.port) });
-    const lines = Object.entries(incoming.headers).map(([name, value]) => `${name}: ${value}\r\n`);
+    const lines = Object.entries(headersOf(incoming)).map(([name, value]) => `${name}: ${value}\r\n`);
     far.on("error", () => socket.destroy()).on("close", () => socket.destroy());
     far.write(`GET ${incoming.url} HTTP/1.1\r\n${lines.join("")}\r\n`);
     if (verdict) far.on("data", (data) => data.includes("Success") && far.destroy());
@@ -78,7 +86,9 @@ export async function startProxy(api: ApiServer) {
     kubeconfig,
     judge: (_call: Call): Verdict | Promise<Verdict> => undefined,
     cutConnections: () => server.closeAllConnections(),
-    stop() {
+    /** Waits for the writes that the server has been sent. */
+    async stop() {
+      await Promise.all(writing);
       server.close().closeAllConnections();
       agent.destroy();
     },

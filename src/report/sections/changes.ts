@@ -44,7 +44,7 @@ export function changesSection({ plan, snapshot }: Subject, limits: Limits): Sec
     ),
   ];
   for (const like of variants) {
-    const { reason, step } = like[0]?.[0] as Change;
+    const { reason, step } = like.flat()[0] as Change;
     blocks.push(
       heading(prose(reason)),
       paragraph([`${count(like.flat().length, "change")}, in step `, code(step), "."]),

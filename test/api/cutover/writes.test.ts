@@ -64,7 +64,7 @@ describe.skipIf(lacks({ tier: "api" }))("journalled writes", () => {
     };
   });
   afterAll(async () => {
-    proxy?.stop();
+    await proxy?.stop();
     await api?.stop();
   });
 

@@ -24,7 +24,7 @@ describe.skipIf(lacks({ tier: "api" }))("the API client", () => {
     proxy.judge = () => undefined;
   });
   afterAll(async () => {
-    proxy?.stop();
+    await proxy?.stop();
     await api?.stop();
   });
 
