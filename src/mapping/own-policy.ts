@@ -44,6 +44,6 @@ export function byName(namespaces: readonly string[]): LabelSelector {
 }
 
 /** Clients that keep their own address, and hosts that come through a Service, whose address is of the join range. */
-export function outsidePeer({ clusterNetworks }: TargetNetwork): PolicyPeer {
+export function outsidePeer({ clusterNetworks }: Pick<TargetNetwork, "clusterNetworks">): PolicyPeer {
   return { ipBlock: { cidr: ANYWHERE, except: clusterNetworks.map(({ cidr }) => cidr) } };
 }

@@ -13,12 +13,14 @@ import { admitsPort, type Draft, type PolicyRule, specOf } from "./draft.ts";
 import { blocksOf } from "./hosts.ts";
 
 const ALL_ADDRESSES = { first: 0, last: 2 ** 32 - 1 };
+export const API_PURPOSE = "api-access";
+export const BACKENDS_PURPOSE = "service-access";
 const API = {
-  purpose: "api-access",
+  purpose: API_PURPOSE,
   reason: "The SDN let these pods use the kubernetes Service whatever their egress policy said.",
 };
 const BACKENDS = {
-  purpose: "service-access",
+  purpose: BACKENDS_PURPOSE,
   reason: "The SDN let these pods use Services with non-pod backends whatever their egress policy said.",
 };
 

@@ -8,7 +8,7 @@ import type { Destinations, Router } from "./parse.ts";
 /** The operator gives this label to the pod of every EgressRouter. */
 export const OPERATOR_LABELS: Labels = { app: "egress-router-cni" };
 const ROUTER_PURPOSE = "egress-router";
-const NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks";
+export const NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks";
 const ROUTER_LABEL = `${TOOL_PREFIX}/egress-router`;
 const LONGEST_LABEL = 63;
 /** Controllers put these on their own pods; on another's pod they would mislead. */
