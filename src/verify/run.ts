@@ -86,8 +86,8 @@ export function evidenceOf(
 
 /** Those that ipfailover is given now, and those that the plan knew, which may come from a ConfigMap or have lost their workload. */
 function vipsOf({ objects }: Snapshot, plan: Plan | undefined): string[] {
-  const configured = failoversOf({ objects, nodes: [], isLeaving: () => false } as never).flatMap(({ vips }) =>
-    vips.map(formatIp),
+  const configured = failoversOf({ objects, nodes: { hosts: new Map() }, isLeaving: () => false } as never).flatMap(
+    ({ vips }) => vips.map(formatIp),
   );
   const planned = (plan?.addresses ?? []).filter(({ kind }) => kind === "vip").map(({ address }) => address);
   return sortedUnique([...configured, ...planned]);
