@@ -4,9 +4,16 @@ import { runInstaller } from "./run.js";
 
 /** For each group of tests, the programs that it runs and the Debian package of each. */
 const DEBIAN = {
-  unit: { "ovsdb-server": "openvswitch-switch", "ovn-nbctl": "ovn-common", openssl: "openssl", tmux: "tmux" },
+  unit: {
+    "ovsdb-server": "openvswitch-switch",
+    "ovn-nbctl": "ovn-common",
+    openssl: "openssl",
+    tmux: "tmux",
+    socat: "socat",
+    python3: "python3",
+  },
   api: { etcd: "etcd-server", openssl: "openssl", tmux: "tmux" },
-  release: { chromium: "chromium", pdftotext: "poppler-utils", git: "git" },
+  release: { chromium: "chromium", pdftotext: "poppler-utils", git: "git", tmux: "tmux" },
   lab: {
     etcd: "etcd-server",
     containerd: "containerd",
