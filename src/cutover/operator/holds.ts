@@ -3,6 +3,7 @@ import { type Edit, patching } from "../../model/changes.ts";
 import { clusterWide, KINDS, namespaced } from "../../model/kinds.ts";
 import { refOf } from "../../model/objects/meta.ts";
 import type { WebhookConfiguration } from "../../model/objects/platform.ts";
+import { holdsUpPods } from "../../preflight/checks/webhooks.ts";
 import { update } from "../objects.ts";
 import type { RunContext } from "../step.ts";
 
@@ -38,15 +39,6 @@ type Strictness = Pick<Webhook, "failurePolicy" | "timeoutSeconds">;
 
 const RELAXED = { failurePolicy: "Ignore", timeoutSeconds: 3 };
 const MEMORY_KEY = "webhooks";
-/** What the operator and the plugins must write for the pod network to come back. */
-const NEEDED = /^(\*|pods|nodes|namespaces|daemonsets|deployments|replicasets|configmaps)(\/|$)/;
-
-/** One behind a Service is reached over the pod network. */
-function blocksPods({ clientConfig, rules = [], failurePolicy, timeoutSeconds = 10 }: Webhook): boolean {
-  const strict = failurePolicy !== RELAXED.failurePolicy || timeoutSeconds > RELAXED.timeoutSeconds;
-  const inTheWay = rules.some(({ resources = [] }) => resources.some((resource) => NEEDED.test(resource)));
-  return strict && inTheWay && clientConfig?.service !== undefined;
-}
 
 const keyOfHook = (configuration: WebhookConfiguration, { name }: Webhook): string => `${refOf(configuration)}/${name}`;
 
@@ -70,7 +62,7 @@ export async function relaxWebhooks(context: RunContext): Promise<void> {
   if (!plan.settings.operator.relaxWebhooks) return;
   const originals = new Map(await memory.get<[string, Strictness][]>(MEMORY_KEY));
   for (const configuration of (await Promise.all(WEBHOOK_KINDS.map((kind) => cluster.list(kind)))).flat()) {
-    for (const hook of configuration.webhooks?.filter(blocksPods) ?? []) {
+    for (const hook of configuration.webhooks?.filter(holdsUpPods) ?? []) {
       const { failurePolicy, timeoutSeconds } = hook;
       originals.set(keyOfHook(configuration, hook), { failurePolicy, timeoutSeconds });
     }

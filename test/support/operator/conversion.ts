@@ -37,8 +37,29 @@ const forward = {
   },
 };
 
-// Of the way back only the firewalls, which are what stalls it: the SDN's schema has no ports and no nodeSelector.
-const backward = { egressFirewall: (api) => copyRules(api, K.EgressFirewall, K.EgressNetworkPolicy) };
+const backward = {
+  // The SDN's schema has no ports and no nodeSelector, so such a rule fails every pass.
+  egressFirewall: (api) => copyRules(api, K.EgressFirewall, K.EgressNetworkPolicy),
+  async multicast(api) {
+    for (const { metadata } of await api.list(K.Namespace)) {
+      if (metadata.annotations?.[OVN_MULTICAST] !== "true") continue;
+      await api.patch(K.NetNamespace, metadata.name, { metadata: { annotations: { [SDN_MULTICAST]: "true" } } });
+      await api.patch(K.Namespace, metadata.name, { metadata: { annotations: { [OVN_MULTICAST]: null } } });
+    }
+  },
+  // A pinned address never returns: its node gets the whole machine network.
+  async egressIP(api) {
+    for (const { metadata } of await api.list(K.Node)) {
+      if (metadata.labels[OVN_EGRESS_ASSIGNABLE] === undefined) continue;
+      const egressCIDRs = JSON.parse(metadata.annotations[SAVED_CIDRS] ?? "{}").EgressCIDRs ?? ["192.0.2.0/24"];
+      await api.patch(K.HostSubnet, metadata.name, { egressCIDRs });
+    }
+    for (const { spec } of await api.list(K.EgressIP)) {
+      const netname = spec.namespaceSelector.matchLabels[NAMESPACE_NAME_LABEL];
+      await api.patch(K.NetNamespace, netname, { egressIPs: spec.egressIPs });
+    }
+  },
+};
 
 export async function convert(api, { networkType, features }) {
   for (const [feature, run] of Object.entries(networkType === OVN ? forward : backward)) {

@@ -1,7 +1,7 @@
 // The network operator's part in a live migration.
 import { SDN_MACVLAN } from "../../../src/model/names.ts";
 import { conditionOf, isTrue } from "../../../src/model/objects/meta.ts";
-import { K, OPERATOR_NAMESPACE, OVN, PLUGIN_NAMESPACE, rolledOut, SDN, unitsOf, withConditions } from "./objects.ts";
+import { K, OPERATOR_NAMESPACE, OVN, PLUGIN_NAMESPACE, SDN, unitsOf, withConditions } from "./objects.ts";
 import { joinOverlap } from "./rules.ts";
 
 const PREFIX = "NetworkTypeMigration";
@@ -18,6 +18,10 @@ export async function blockedStart(api, config, { spec }): Promise<string | unde
   if (!(await api.list(K.Pod)).some((pod) => pod.metadata.annotations?.[SDN_MACVLAN] !== undefined)) return undefined;
   return `${refusal} for pods with "${SDN_MACVLAN}" annotation. Please remove all egress router pods`;
 }
+
+/** A node that is down shows in its pool's conditions. */
+const updated = ({ metadata, status }) =>
+  status.observedGeneration === metadata.generation && status.updatedNumberScheduled;
 
 function everyStage(stage, progress) {
   return { ...Object.fromEntries(STAGES.map((name) => [name, stage])), InProgress: progress };
@@ -40,7 +44,7 @@ async function observedStages(api, target: string, spec) {
   const sets = await api.list(K.DaemonSet);
   const setsOf = (plugin) => sets.filter(({ metadata }) => metadata.namespace === PLUGIN_NAMESPACE[plugin]);
   const needed = (spec.migration?.networkType ? [SDN, OVN] : [target]).map(setsOf);
-  const ready = needed.flat().every(rolledOut) ? [true, "TargetCNIDeployed"] : [false, "TargetCNINotReady"];
+  const ready = needed.flat().every(updated) ? [true, "TargetCNIDeployed"] : [false, "TargetCNINotReady"];
   const purged = setsOf(target === OVN ? SDN : OVN).length === 0;
   if (purged && target === SDN) await stripOvnAnnotations(api);
   const stages = {

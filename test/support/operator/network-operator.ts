@@ -51,7 +51,8 @@ export async function networkOperator(world) {
     report();
   }
 
-  const copyConfig = loops.loop(async () => {
+  async function copy() {
+    await world.faults.operatorHeld;
     const config = await api.get(K.ConfigNetwork, "cluster");
     const { networkType, clusterNetwork, serviceNetwork } = config.spec;
     const advice = "Use 'oc edit network.config.openshift.io cluster' to fix.";
@@ -77,7 +78,8 @@ export async function networkOperator(world) {
       "cluster-network-operator/clusterconfig",
     );
     setDegraded("cluster");
-  });
+  }
+  const copyConfig = loops.loop(copy);
 
   async function deploy(wanted) {
     const changed = [...wanted].filter(([id, [, object]]) => !sameJson(object, deployed.get(id)?.[1]));
@@ -111,6 +113,9 @@ export async function networkOperator(world) {
   async function reconcile() {
     const operator = await api.get(K.OperatorNetwork, "cluster");
     if (!operator) return;
+    const config = await api.get(K.ConfigNetwork, "cluster");
+    // The cluster configuration wins, and its copy starts another pass.
+    if (!isLive(config) && config.spec.networkType !== operator.spec.defaultNetwork.type) return copyConfig();
     const applied = await appliedSpec();
     const spec = withDefaults(operator.spec, applied, settings);
     const refusal = invalidity(spec) ?? unsafety(applied, spec, version);
@@ -155,6 +160,7 @@ export async function networkOperator(world) {
     const changed = after ?? before;
     if (changed.metadata.namespace === OPERATOR_NAMESPACE && pathOf(changed) !== APPLIED) pass();
   });
+  on("resync", pass);
   on("DaemonSet", report);
   on("Deployment", report);
   void loops.spawn(async () => {

@@ -37,7 +37,7 @@ const WATCHED = [
 
 /**
  * Runs both operators on a cluster. `machines(world)` starts whatever stands for the nodes, and gives the way to reboot one.
- * The world emits each watched kind's name with `(after, before)`, and "pass".
+ * The world emits each watched kind's name with `(after, before)`, and "pass". Emit "resync" to start one.
  */
 export async function startOperators(kubeconfig: string, settings, faults, machines) {
   const api = await connect(kubeconfig);
