@@ -41,7 +41,6 @@ kind: DaemonSet
 metadata: { name: agent, namespace: migrate-probes }
 spec:
   selector: { matchLabels: { migrate.sdn-to-ovn.io/part: probe-agent } }
-  updateStrategy: &atOnce { rollingUpdate: { maxUnavailable: 100% } }
   template:
     metadata: { labels: { migrate.sdn-to-ovn.io/part: probe-agent } }
     spec:
@@ -51,13 +50,13 @@ spec:
       dnsPolicy: Default
       terminationGracePeriodSeconds: 1
       tolerations: [{ operator: Exists }]
-      affinity: &chosenNodes
+      affinity:
         nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: "{{nodeTerms}}" } }
       containers:
         - name: agent
           image: "{{image}}"
           imagePullPolicy: IfNotPresent
-          command: &idle [sh, -c, "trap exit TERM; sleep 86400 & wait"]
+          command: [sh, -c, "trap exit TERM; sleep 86400 & wait"]
           securityContext: { privileged: true, runAsUser: 0 }
           volumeMounts:
             - { name: host, mountPath: /host, readOnly: true }
@@ -72,17 +71,17 @@ kind: DaemonSet
 metadata: { name: target, namespace: migrate-probes }
 spec:
   selector: { matchLabels: { migrate.sdn-to-ovn.io/part: probe-target } }
-  updateStrategy: *atOnce
   template:
     metadata: { labels: { migrate.sdn-to-ovn.io/part: probe-target } }
     spec:
       serviceAccountName: probes
       terminationGracePeriodSeconds: 1
       tolerations: [{ operator: Exists }]
-      affinity: *chosenNodes
+      affinity:
+        nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: "{{nodeTerms}}" } }
       containers:
         - name: target
           image: "{{image}}"
           imagePullPolicy: IfNotPresent
-          command: *idle
+          command: [sh, -c, "trap exit TERM; sleep 86400 & wait"]
           securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
