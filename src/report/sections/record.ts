@@ -1,6 +1,7 @@
-import type { Check, Coverage, Evidence, Moment } from "../../model/evidence.ts";
+import type { Check, Evidence, Moment } from "../../model/evidence.ts";
 import type { Journal, Phase, TimelineEntry } from "../../model/journal.ts";
 import { count, duration, listSome } from "../../model/text.ts";
+import { coverageText } from "../../verify/summary.ts";
 import {
   type Block,
   badge,
@@ -38,12 +39,6 @@ const MOMENT_TITLES: Readonly<Record<Moment, string>> = {
   baseline: "Baseline, under openshift-sdn",
   after: "After the cutover",
   rollback: "After the rollback",
-};
-const COVERAGE_NAMES: Readonly<Record<keyof Coverage, string>> = {
-  nodes: "nodes",
-  podClasses: "pod classes",
-  namespaces: "namespaces",
-  services: "Services",
 };
 
 export function runVerdict({ evidence, outage }: RunRecord, journal: Journal): Block {
@@ -91,16 +86,13 @@ function evidenceBlocks(
   { moment, takenAt, ok, checks, brokenBefore, notChecked, probes, coverage }: Evidence,
   { rows }: Limits,
 ): Block[] {
-  const shares = Object.entries(COVERAGE_NAMES).flatMap(([key, name]) => {
-    const share = coverage?.[key as keyof Coverage];
-    return share ? [`${share.covered} of ${share.total} ${name}`] : [];
-  });
   const denials = probes.filter(({ expected }) => expected === "deny").length;
-  const probed =
-    probes.length > 0 ? ` ${count(probes.length, "connection")} tried, ${denials} of them expected to be denied.` : "";
+  const probed = coverage
+    ? ` ${coverageText(probes.length, coverage)} Of these probes, ${denials} had to be denied.`
+    : "";
   return [
     heading([`${MOMENT_TITLES[moment]} `, badge(ok ? "passed" : "failed", ok ? "good" : "bad")]),
-    paragraph(`Taken at ${takenAt}.${probed}${shares.length > 0 ? ` Covered: ${shares.join(", ")}.` : ""}`),
+    paragraph(`Taken at ${takenAt}.${probed}`),
     ...table(
       ["Result", "Layer", "Subject", "What was seen"],
       checks.toSorted((a, b) => Number(a.ok) - Number(b.ok)),
