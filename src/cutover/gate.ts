@@ -8,6 +8,7 @@ import { count, listSome, shellWord } from "../model/text.ts";
 import { assertSettingsUnchanged, PLAN_FILE } from "../plan/load.ts";
 import { makePlan } from "../plan/make.ts";
 import { savePlan } from "../plan/save.ts";
+import { writeReports } from "../report/index.ts";
 import { takeSnapshot } from "../snapshot/index.ts";
 import { driftBetween } from "./drift.ts";
 import { hasBegun } from "./journal.ts";
@@ -36,7 +37,7 @@ export function assertNoBlockers(plan: Plan): void {
 
 async function saveBeside(dir: string, current: { plan: Plan; snapshot: Snapshot }): Promise<string> {
   const beside = `${resolve(dir)}-${current.plan.id.slice(0, 8)}`;
-  if (!(await hasBegun(beside))) await savePlan(beside, current);
+  if (!(await hasBegun(beside))) await savePlan(beside, current, writeReports);
   return beside;
 }
 
@@ -64,7 +65,7 @@ export async function passGate(
     if (dryRun) return current.plan;
     const reviewed = await readIfPresent(join(dir, PLAN_FILE));
     if (reviewed) await writeAtomically(join(dir, "records", `reviewed-plan-${plan.id.slice(0, 8)}.json`), reviewed);
-    await savePlan(dir, current);
+    await savePlan(dir, current, writeReports);
     return current.plan;
   }
   const beside = dryRun ? undefined : shellWord(await saveBeside(dir, current));
