@@ -7,7 +7,7 @@ import type { ClusterOperator, ConfigNetwork } from "../../model/objects/operato
 import type { Workload } from "../../model/objects/workloads.ts";
 import { listSome } from "../../model/text.ts";
 import { LIVE_ANNOTATION, OVN, PLUGINS, type Plugin, SDN } from "./names.ts";
-import { describeProgress, type Fleet, firstLiveRound, type Goal, progressOf, settledOn } from "./pools.ts";
+import { describeProgress, type Fleet, firstLiveRound, type Goal, isUpdating, progressOf, settledOn } from "./pools.ts";
 import { liveCondition, liveInProgress, type NetworkState, readFleet, readNetwork, unsettled } from "./state.ts";
 import { operatorRemedy, unpauseCommand } from "./trouble.ts";
 
@@ -69,7 +69,7 @@ export function liveStage(config: ConfigNetwork | undefined): string {
 
 /** `undefined` once every pool is there. */
 function rolling(fleet: Fleet, goal: Goal, phase: Phase["phase"], summary: string): Reading | undefined {
-  const open = progressOf(fleet, goal).filter(({ finished }) => !finished);
+  const open = progressOf(fleet, goal).filter(({ aimed, reached }) => !aimed || !reached);
   if (open.length === 0) return undefined;
   const problems = open.flatMap(({ name, failed, degraded }) => [
     ...(degraded ? [`Pool ${name} is degraded: ${degraded}`] : []),
@@ -106,6 +106,7 @@ function livePhase({ config, operator, fleet }: PhaseInput, target: Plugin): Rea
 function notRebooted({ fleet, deployed }: PhaseInput, target: Plugin): string[] {
   const since = deployed[target]?.metadata.creationTimestamp ?? "";
   return fleet.nodes
+    .filter((node) => !isUpdating(node))
     .filter((node) => !isTrue(node, "Ready") || (conditionOf(node, "Ready")?.lastTransitionTime ?? "") < since)
     .map(({ metadata }) => metadata.name);
 }

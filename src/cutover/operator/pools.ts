@@ -81,6 +81,8 @@ export interface PoolProgress {
   readonly pool: MachineConfigPool;
   /** Its next config meets the goal. Until then its status describes the old one, however healthy. */
   readonly aimed: boolean;
+  /** All its nodes have been there once, though one may be down or on its way further now. */
+  readonly reached: boolean;
   readonly finished: boolean;
   readonly done: readonly string[];
   /** Told to update, and not back yet. */
@@ -134,12 +136,14 @@ export function progressOf(fleet: Fleet, goal: Goal, skipped: ReadonlySet<string
     const aimed = meets(pool.spec?.configuration?.name);
     // A pool never reports a finish while one of its nodes is away, and may be degraded by it.
     const whole = nodes.length === all.length;
-    const reported = meets(pool.status?.configuration?.name) && (goal.interim || reportsFinished(pool));
+    const reached = meets(pool.status?.configuration?.name);
+    const reported = reached && (goal.interim || reportsFinished(pool));
     const degraded = whole ? degradation(pool) : undefined;
     return {
       name,
       pool,
       aimed,
+      reached,
       finished: aimed && names("done").length === nodes.length && (reported || !whole) && !degraded,
       done: names("done"),
       updating: names("updating"),
@@ -162,11 +166,13 @@ export function describeProgress({ name, pool, aimed, finished, done, updating, 
   return `${name} ${share}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
 }
 
+export function isUpdating(node: Node): boolean {
+  return mark(node, "currentConfig") !== mark(node, "desiredConfig");
+}
+
 /** The nodes that are up and at rest, by the plugin that they booted with. */
 export function nodesByPlugin({ nodes, hosts }: Fleet): { sdn: string[]; ovn: string[] } {
-  const resting = nodes.filter(
-    (node) => isTrue(node, "Ready") && mark(node, "currentConfig") === mark(node, "desiredConfig"),
-  );
+  const resting = nodes.filter((node) => isTrue(node, "Ready") && !isUpdating(node));
   const on = (plugin: Plugin): string[] =>
     resting
       .filter((node) => hosts.get(mark(node, "currentConfig") ?? "")?.plugin === plugin)
