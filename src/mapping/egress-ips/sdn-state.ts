@@ -1,11 +1,11 @@
-import { type Cidr, contains, parseCidrs, parseIp } from "../../model/addresses.ts";
-import { append } from "../../model/collections.ts";
+import { type Cidr, cidrOf, contains, covers, parseCidrs, parseIp } from "../../model/addresses.ts";
+import { append, groupBy } from "../../model/collections.ts";
 import type { HostSubnet, NetNamespace } from "../../model/objects/sdn.ts";
 import type { Context, Tenant } from "../context.ts";
 import type { Host } from "../nodes.ts";
 import { hasHostBits } from "../ranges.ts";
 import { releaseHas } from "../tables.ts";
-import { place } from "./placement.ts";
+import { place, type Request } from "./placement.ts";
 
 /** A node with egress settings. With `cidrs` it is automatic, and `listed` is only the controller's last word. */
 export interface EgressNode {
@@ -42,61 +42,74 @@ export function egressNodes({ objects, nodes }: Context): EgressNode[] {
     if (!host || egressCIDRs.length + egressIPs.length === 0) return [];
     const cidrs = parseCidrs(egressCIDRs);
     const listed = addressesOf(subnet);
+    const ranges = [...cidrs, ...listed.map((address) => cidrOf(address, 32))];
     const fitsCloud =
       !host.cloud ||
-      (listed.length <= host.capacity && listed.every((ip) => !host.subnet || contains(host.subnet, ip)));
+      (listed.length <= host.capacity && ranges.every((range) => !host.subnet || covers(host.subnet, range)));
     const readable = cidrs.length === egressCIDRs.length && !egressCIDRs.some(hasHostBits);
     return { host, cidrs, listed, valid: fitsCloud && readable && (subnet.host ?? metadata.name) === metadata.name };
   });
 }
 
+interface Entry extends Request {
+  readonly owner: Tenant;
+  readonly holders: readonly EgressNode[];
+  readonly homes: readonly EgressNode[];
+}
+
+function faultOf(entry: Entry, siblings: readonly Entry[], assigned: ReadonlyMap<Entry, Host>): string | undefined {
+  const [holder, second] = entry.holders;
+  if (entry.homes.length === 0) return "no valid HostSubnet offers it";
+  if (second) return "several nodes list it";
+  if (siblings.some((other) => other !== entry && other.holders.length === 1 && other.holders[0] === holder)) {
+    return "its node lists another egress IP of the same project";
+  }
+  return holder || assigned.has(entry)
+    ? undefined
+    : "no node is free for it, since a node hosts one egress IP of a project";
+}
+
 /** What each tenant asks for, and which of it works today. A node that is down for now is taken to come back. */
 export function tenantEgress(context: Context, nodes: readonly EgressNode[]): TenantEgress[] {
   const valid = nodes.filter((node) => node.valid);
+  const automatic = valid.filter(({ cidrs }) => cidrs.length > 0);
   const listedOn = new Map<number, EgressNode[]>();
   for (const node of valid) for (const address of node.listed) append(listedOn, address, node);
-  const asking = context.tenants
-    .filter(({ members }) => members.some(({ egressIPs }) => egressIPs?.length))
-    .map((tenant) => ({ tenant, requested: [...new Set(tenant.members.flatMap(addressesOf))] }));
-  const claims = new Map<number, Tenant[]>();
-  for (const { tenant, requested } of asking) for (const address of requested) append(claims, address, tenant);
+  const entries = context.tenants.flatMap((owner) =>
+    [...new Set(owner.members.flatMap(addressesOf))].map((address): Entry => {
+      const holders = listedOn.get(address) ?? [];
+      const homes = holders.some(({ cidrs }) => cidrs.length === 0)
+        ? holders
+        : automatic.filter((node) => holders.includes(node) || node.cidrs.some((cidr) => contains(cidr, address)));
+      return {
+        address,
+        owner,
+        holders,
+        homes,
+        candidates: (holders.length > 0 ? holders : homes).map(({ host }) => host),
+      };
+    }),
+  );
+  const claims = groupBy(entries, ({ address }) => address);
+  // An input may lack the controller's assignments, so work out what it would add to those that it shows.
+  const assigned = place([1, 0].flatMap((listings) => entries.filter(({ holders }) => holders.length === listings)));
   const spreads = releaseHas(context.facts.version, "sdnEgressIpSpreading");
 
-  return asking.map(({ tenant, requested }) => {
-    const entries = requested.map((address) => {
-      const holders = listedOn.get(address) ?? [];
-      const pinned = holders.filter(({ cidrs }) => cidrs.length === 0);
-      const pool = valid.filter((node) => node.cidrs.some((cidr) => contains(cidr, address)) || holders.includes(node));
-      const homes = pinned.length > 0 ? holders : pool;
-      const candidates = (holders.length > 0 ? holders : homes).map(({ host }) => host);
-      return { address, owner: tenant, holders, homes, candidates };
-    });
-    // An input may lack the controller's assignments, so work out what it would add to those that it shows.
-    const assigned = place([
-      ...entries.filter(({ holders }) => holders.length === 1),
-      ...entries.filter(({ holders }) => holders.length === 0),
-    ]);
-    let active = 0;
-    const addresses = entries.map((entry) => {
-      const { address, holders, homes } = entry;
-      const idle =
-        homes.length === 0
-          ? "no valid HostSubnet offers it"
-          : holders.length > 1
-            ? "several nodes list it"
-            : entries.some((other) => other !== entry && other.holders.length === 1 && other.holders[0] === holders[0])
-              ? "its node lists another egress IP of the same project"
-              : !assigned.has(entry)
-                ? "no node is free for it, since a node hosts one egress IP of a project"
-                : active++ > 0 && !spreads
-                  ? "this release uses only the first egress IP that works"
-                  : undefined;
-      return { address, homes, contested: (claims.get(address)?.length ?? 0) > 1, idle };
-    });
-    return {
-      tenant,
-      addresses,
-      agreed: tenant.members.every((member) => addressesOf(member).length === requested.length),
-    };
-  });
+  return Array.from(
+    groupBy(entries, ({ owner }) => owner),
+    ([tenant, own]) => {
+      const faults = own.map((entry) => faultOf(entry, own, assigned));
+      const standby = (index: number): boolean => !spreads && index > faults.indexOf(undefined);
+      return {
+        tenant,
+        addresses: own.map(({ address, homes }, index) => ({
+          address,
+          homes,
+          contested: (claims.get(address)?.length ?? 0) > 1,
+          idle: faults[index] ?? (standby(index) ? "this release uses only the first egress IP that works" : undefined),
+        })),
+        agreed: tenant.members.every((member) => addressesOf(member).length === own.length),
+      };
+    },
+  );
 }

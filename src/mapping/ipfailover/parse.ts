@@ -1,9 +1,10 @@
-import { parseIp } from "../../model/addresses.ts";
+import { formatIp, parseIp } from "../../model/addresses.ts";
 import type { Container } from "../../model/objects/workloads.ts";
+import type { Objects } from "../../model/snapshot.ts";
 import type { Context } from "../context.ts";
 import { type Host, hostsFor } from "../nodes.ts";
 import { IPFAILOVER_VARIABLES } from "../tables.ts";
-import { type Carrier, carriersOf, type Environment, environments } from "../workloads.ts";
+import { type Carrier, carriersOf, type Environment, environments, replicasOf } from "../workloads.ts";
 
 type Variable = keyof typeof IPFAILOVER_VARIABLES;
 
@@ -35,7 +36,7 @@ function expand(entry: string): number[] {
   return Array.from({ length }, (_, index) => first + index);
 }
 
-export function failoversOf({ objects, nodes, isLeaving }: Context): Failover[] {
+function keepalivedsIn(objects: Objects): Omit<Failover, "hosts">[] {
   const environmentOf = environments(objects);
   const isKeepalived = (namespace: string, container: Container): boolean =>
     (container.env ?? container.envFrom) !== undefined &&
@@ -44,23 +45,31 @@ export function failoversOf({ objects, nodes, isLeaving }: Context): Failover[] 
     objects,
     ({ spec }, namespace) => spec?.containers?.some((one) => isKeepalived(namespace, one)) ?? false,
   );
-  return carriers
-    .filter(({ namespace }) => !isLeaving(namespace))
-    .map((carrier) => {
-      const container = carrier.spec.containers?.find((one) => isKeepalived(carrier.namespace, one)) as Container;
-      const env = environmentOf(carrier.namespace, container);
-      const entries = (variable(env, "vips") ?? "").split(/[\s,]+/).filter(Boolean);
-      const vips = [...new Set(entries.flatMap(expand))];
-      const instances = Math.min(Number(variable(env, "groups")) || vips.length, vips.length);
-      const offset = Number(variable(env, "offset")) || 0;
-      return {
-        carrier,
-        container,
-        env,
-        hosts: hostsFor(nodes, carrier.spec),
-        vips,
-        skipped: entries.filter((entry) => expand(entry).length === 0),
-        ids: Array.from({ length: instances }, (_, index) => offset + index + 1),
-      };
-    });
+  return carriers.map((carrier) => {
+    const container = carrier.spec.containers?.find((one) => isKeepalived(carrier.namespace, one)) as Container;
+    const env = environmentOf(carrier.namespace, container);
+    const entries = (variable(env, "vips") ?? "").split(/[\s,]+/).filter(Boolean);
+    const vips = [...new Set(entries.flatMap(expand))];
+    const instances = Math.min(Number(variable(env, "groups")) || vips.length, vips.length);
+    const offset = Number(variable(env, "offset")) || 0;
+    return {
+      carrier,
+      container,
+      env,
+      vips,
+      skipped: entries.filter((entry) => expand(entry).length === 0),
+      ids: Array.from({ length: instances }, (_, index) => offset + index + 1),
+    };
+  });
+}
+
+export function failoversOf({ objects, nodes, isLeaving }: Context): Failover[] {
+  return keepalivedsIn(objects)
+    .filter(({ carrier }) => !isLeaving(carrier.namespace))
+    .map((failover) => ({ ...failover, hosts: hostsFor(nodes, failover.carrier.spec) }));
+}
+
+/** The VIPs of every ipfailover that is not scaled to zero. */
+export function vipsIn(objects: Objects): string[] {
+  return keepalivedsIn(objects).flatMap(({ carrier, vips }) => (replicasOf(carrier) > 0 ? vips.map(formatIp) : []));
 }
