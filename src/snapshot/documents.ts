@@ -7,7 +7,7 @@ import type { Collector, Context } from "./collector.ts";
 import type { Reach } from "./coverage.ts";
 import { malformed, type Place, placeText, tooDeep, truncated } from "./errors.ts";
 import { FieldError } from "./fields/shape.ts";
-import { identify, inferType } from "./identify.ts";
+import { identify, inferType, misspeltType } from "./identify.ts";
 import { LIMITS } from "./limits.ts";
 import { assertReadable, isSaved, restoreHeader } from "./saved.ts";
 import { isLooseTemplate, processTemplate } from "./templates.ts";
@@ -44,6 +44,7 @@ export class Documents implements Sink {
   #waiting: Piece[] = [];
   /** The lists that said that another page follows. */
   readonly #unfinished = new Map<string, Place>();
+  readonly #otherTypes = new Set<string>();
   #recognised = false;
 
   constructor(collector: Collector, setting: Setting) {
@@ -189,6 +190,15 @@ export class Documents implements Sink {
     }
     const kind = this.#collector.add(type, value, context);
     if (kind) this.#kinds.add(kind);
+    else this.#assertSpelt(type, context);
+  }
+
+  #assertSpelt(type: ResourceType, place: Place): void {
+    const name = `${type.apiVersion} ${type.kind}`;
+    if (this.#otherTypes.has(name)) return;
+    const meant = misspeltType(type);
+    if (meant) throw malformed(place, `there is no kind ${name}. Is ${meant.apiVersion} ${meant.kind} meant?`);
+    this.#otherTypes.add(name);
   }
 
   #takeTemplate(template: JsonObject, place: Place): void {

@@ -1,6 +1,7 @@
 import { isRecord, type JsonObject } from "../model/json.ts";
 import { KIND_NAMES, KINDS, type Kind, kindOf, SDN_KINDS } from "../model/kinds.ts";
-import type { ResourceType } from "../model/objects/meta.ts";
+import { groupOf, type ResourceType } from "../model/objects/meta.ts";
+import { nearNames } from "../model/text.ts";
 
 export interface Identified {
   readonly kind: Kind;
@@ -24,6 +25,26 @@ const OLD_VERSIONS = new Map<string, Identified>([
 export function identify(type: ResourceType): Identified | undefined {
   const kind = kindOf(type);
   return kind ? { kind, legacy: false } : OLD_VERSIONS.get(`${type.apiVersion} ${type.kind}`);
+}
+
+function simplified(text: string): string {
+  return text
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, "");
+}
+
+const BY_SIMPLE_NAME = new Map(
+  Object.values(KINDS).map((type): [string, ResourceType] => [simplified(groupOf(type) + type.kind), type]),
+);
+
+/** What a type that `identify` does not know is a misspelling of. To pass over such an object would lose it silently. */
+export function misspeltType(type: ResourceType): ResourceType | undefined {
+  const group = groupOf(type);
+  const alike = BY_SIMPLE_NAME.get(simplified(group + type.kind));
+  if (alike || (group.includes(".") && !/^network(ing)?\.(openshift|k8s)\.io$/.test(group))) return alike;
+  const [name] = nearNames(type.kind, [...SDN_KINDS, "NetworkPolicy"]) as Kind[];
+  return name && Math.abs(name.length - type.kind.length) <= 2 ? KINDS[name] : undefined;
 }
 
 /** The kind that a name such as `hostsubnets` or `networks.operator.openshift.io` means, if only one. */

@@ -5,7 +5,7 @@ import { kindOfResource } from "../identify.ts";
 /** `$`, `[root@bastion ~]#`, `me@host:~$`, `sh-4.4#`, `PS C:\>`, `%`, `❯`, and the `+` of `set -x`. */
 const PROMPT =
   /^(\(\S+\) )?(\[[^\]"{]*[@ ][^\]"{]*\] ?[$#%]|[\w.-]+@[\w.-]+(:\S*| \S+)? ?[$#%>]|[\w.-]+[$#]|PS [^>]*>|[A-Z]:\\[^>]*>|[$%❯➜λ]|\++)( |$|(?=oc|kubectl))/;
-const COMMAND = /^([>#] ?)?(oc|kubectl|omc|omg)(\.exe)? +[a-z-]/;
+const COMMAND = /^([>#] ?)?(oc|kubectl|omc|omg)(\.exe)? +(get|adm|project|login|whoami|-\S+)( |$)/;
 /** Warnings of `oc` and of its logger, and what `oc login`, `oc project` and `script` say. */
 const REMARK =
   /^(W(arning|ARNING|arn|ARN):? |[IWE]\d{4} \d\d:\d\d:\d\d|Flag --\S+ has been deprecated|(Now u|U)sing project |Already on project |Script (started|done) on |Unable to use a TTY|```\w*$)/;

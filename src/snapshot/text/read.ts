@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import type { Kind } from "../../model/kinds.ts";
 import { malformed, tooLarge } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
@@ -28,16 +29,16 @@ export async function readText(file: string, chunks: AsyncIterable<Buffer>, sink
   };
 
   for (let ahead = await cursor.peek(LOOKAHEAD); ahead; ahead = await cursor.peek(LOOKAHEAD)) {
-    const line = (ahead.split("\n", 1)[0] as string).trim();
+    const line = stripVTControlCharacters(ahead.split("\n", 1)[0] as string).trim();
     const blank = BLANK.exec(ahead)?.[0] ?? /^---[ \t]+(?=[^\s#])/.exec(ahead)?.[0];
-    if (blank ?? line === "") {
+    if (blank ?? (line === "" && /^\s/.test(ahead))) {
       // A comment in another encoding has been decoded to a different length.
       skip(
         blank?.includes("\ufffd")
           ? await cursor.lineLength()
           : Buffer.byteLength(blank ?? (/^\s*/.exec(ahead)?.[0] as string)),
       );
-    } else if (isConsoleLine(line) || /^(#|%(YAML|TAG) |(---|\.\.\.)\s*(#|$))/.test(line)) {
+    } else if (line === "" || isConsoleLine(line) || /^(#|%(YAML|TAG) |(---|\.\.\.)\s*(#|$))/.test(line)) {
       if (isCommandLine(line)) asked = kindsListedBy(line);
       if (isFailure(line)) sink.exportFailed(cursor.line);
       if (isNothingFound(line)) for (const kind of asked) sink.none(kind);

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { parseCidr, parseIp } from "../../model/addresses.ts";
 import type { UserError } from "../../model/errors.ts";
 import type { JsonObject } from "../../model/json.ts";
@@ -74,7 +75,7 @@ export function headlessRow(place: Place): UserError {
 /** Reads the table of `oc get hostsubnet` or `oc get netnamespace` whose header is at the cursor. */
 export async function readTable(cursor: Cursor, sink: Sink): Promise<void> {
   let length = await cursor.lineLength();
-  const header = cursor.text(length).trim().replace(/\s+/g, " ");
+  const header = stripVTControlCharacters(cursor.text(length)).trim().replace(/\s+/g, " ");
   const kind = HOST_SUBNETS.test(header) ? "HostSubnet" : NET_NAMESPACES.test(header) ? "NetNamespace" : undefined;
   if (!kind) {
     const problem = "only the tables of `oc get hostsubnet` and `oc get netnamespace` hold enough to be read.";
@@ -84,7 +85,7 @@ export async function readTable(cursor: Cursor, sink: Sink): Promise<void> {
     cursor.skip(length);
     length = await cursor.lineLength();
     const line = cursor.text(length);
-    const row = line.trim();
+    const row = stripVTControlCharacters(line).trim();
     const isData = /^(---|\{|\[\s*(\{|$)|(apiVersion|kind):)/.test(row);
     if (length === 0 || isData || isTableHeader(row) || isConsoleLine(row)) return;
     if (row === "" || row.startsWith("#")) continue;

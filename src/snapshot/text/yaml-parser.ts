@@ -25,6 +25,7 @@ const SCHEMA = yaml.FAILSAFE_SCHEMA.withTags(
   { ...yaml.strTag, tagName: "tag:yaml.org,2002:timestamp" },
 );
 
+const NO_BREAK_SPACE = "\u00a0";
 const [BEFORE, AFTER] = ["anchors defined before", "anchors defined here"];
 
 /** An upper bound on the values in the text, which the parser would hold all at once. */
@@ -85,8 +86,15 @@ export class YamlParser {
 
   /** `text` is a block map, unless it is a whole document. */
   parse(source: string, place: Place, whole: boolean): unknown {
-    // The library's strings are slices that would keep the whole text in memory, so its result is copied too.
-    return JSON.parse(blockYamlAsJson(source) ?? JSON.stringify(this.parseFully(source, place, whole) ?? null));
+    const json = blockYamlAsJson(source);
+    if (json !== undefined) return JSON.parse(json);
+    // The library's strings are slices that would keep the whole text in memory, so its result is copied.
+    const copy = JSON.stringify(this.parseFully(source, place, whole) ?? null);
+    if (source.includes(NO_BREAK_SPACE) && /[{,]"[^"\\\u00a0]*\u00a0[^"\\]*":/.test(copy)) {
+      const line = (place.line ?? 1) + source.slice(0, source.indexOf(NO_BREAK_SPACE)).split("\n").length - 1;
+      throw malformed({ file: place.file, line }, `this is not the YAML that it looks like.${hint(source)}`);
+    }
+    return JSON.parse(copy);
   }
 
   parseFully(source: string, place: Place, whole: boolean): unknown {
@@ -145,5 +153,6 @@ export class YamlParser {
 }
 
 function hint(text: string): string {
+  if (text.includes(NO_BREAK_SPACE)) return " It has no-break spaces, as text copied from mail or a web page does.";
   return /(^|[^$])\{\{/.test(text) ? " It has {{ }} directives: render the template first." : "";
 }

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { isRecord, type JsonObject } from "../../model/json.ts";
 import { malformed } from "../errors.ts";
 import { isConsoleLine } from "./console.ts";
@@ -156,7 +157,8 @@ class YamlReader {
   #leavesYaml(inBlock: boolean): boolean {
     const text = this.#lineText();
     if (this.#lineIndent === 0 && (DOCUMENT_MARK.test(text) || text.startsWith("\ufeff"))) return true;
-    return inBlock && (isConsoleLine(text) || isTableHeader(text) || (this.#lineIndent === 0 && /^[{[]/.test(text)));
+    if (isConsoleLine(stripVTControlCharacters(text))) return inBlock || this.#lineIndent === 0;
+    return inBlock && (isTableHeader(text) || (this.#lineIndent === 0 && /^[{[]/.test(text)));
   }
 
   /** Moves to the next line with content that is indented by `most` or less. False at the end of the input. */

@@ -31,6 +31,7 @@ describe("an error names the place", () => {
     ["JSON with an open string", json(listOf(CLUSTER)).replace('"netid": 1003', '"netid": "hunter2'), '"hunter2,'],
     ["YAML with a tab", yaml(listOf(CLUSTER)).replace("  netid: 1003", "\tnetid: hunter2"), "\tnetid"],
     ["YAML with a key twice", yaml(listOf(CLUSTER)).replace("netid: 1003", "netid: 1\n  netid: hunter2"), "netid: h"],
+    ["YAML with no-break spaces", yaml(ofKind("NetworkPolicy")[0]).concat("\u00a0\u00a0egress: []\n"), "\u00a0"],
     ["a stray line", `${json(listOf([]))}hunter2 was here\n`, "hunter2"],
   ])("in %s, and does not quote the text", async (_, text, part) => {
     const { message } = await refusal(read(text));
@@ -66,6 +67,26 @@ test.each([
   ["a gather with an empty file", t.tarOf({ "cluster-scoped-resources/core/nodes/a.yaml": "" }), "INPUT_TRUNCATED"],
 ])("refuses %s", async (_, content, code) => {
   expect((await refusal(read(content))).code).toBe(code);
+});
+
+test.each([
+  ["network.openshift.io/v1", "egressnetworkpolicy"],
+  ["network.openshift.io/v1", "EgressNetworkPolicies"],
+  ["networking.k8s.io/v1", "EgressNetworkPolicy"],
+  ["v1", "NetworkPolicy"],
+  ["APPS/v1", "Deployment"],
+])("does not pass over %s %s", async (apiVersion, kind) => {
+  expect((await refusal(read(json({ apiVersion, kind, metadata: { name: "a" } })))).message).toMatch(/Is .* meant/);
+});
+
+test("passes over the kinds of other projects", () => {
+  const types = [
+    "projectcalico.org/v3 NetworkPolicy",
+    "serving.knative.dev/v1 Service",
+    "networking.k8s.io/v1 Ingress",
+  ];
+  const objects = types.map((type) => ({ apiVersion: type.split(" ")[0], kind: type.split(" ")[1], metadata: {} }));
+  expect(snapshotOf(objects).listed).toEqual([]);
 });
 
 test("refuses a path that does not exist", async () => {

@@ -89,6 +89,7 @@ test.each([
   "ops@laptop export % oc get all",
   "sh-4.4# oc get all",
   "bash$ oc get all",
+  "\u001b[01;32mops@jump\u001b[00m:~$ oc get all",
   "PS C:\\Users\\ops> oc get all -A -o yaml",
   "+ oc get all -A -o yaml",
   "oc get all -A -o yaml",
