@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { hasBegun } from "../cutover/journal.ts";
 import { OUTLINERS } from "../cutover/strategies.ts";
 import { connect } from "../kube/cluster.ts";
@@ -14,6 +15,7 @@ import { SETTINGS_FILE, SNAPSHOT_FILE } from "../plan/load.ts";
 import { makePlan } from "../plan/make.ts";
 import { savePlan } from "../plan/save.ts";
 import { amended, type SettingsFile } from "../plan/settings-file.ts";
+import { writeReports } from "../report/index.ts";
 import { readSnapshot, takeSnapshot } from "../snapshot/index.ts";
 import { ALL_CODES } from "./catalogue.ts";
 import { type CommonOptions, DEFAULT_PLAN_DIR, nextCommand, type Outcome } from "./options.ts";
@@ -26,6 +28,11 @@ interface Options extends CommonOptions, SettingsOptions {
   readonly yes?: boolean;
 }
 
+interface Draft {
+  readonly file: SettingsFile;
+  readonly plan: Plan;
+}
+
 async function assertNotBegun(options: Options): Promise<void> {
   if (!(await hasBegun(options.out))) return;
   throw new UserError("MIGRATION_BEGUN", {
@@ -35,25 +42,27 @@ async function assertNotBegun(options: Options): Promise<void> {
   });
 }
 
+/** The file is looked for beside the settings that name it, then in the working folder. */
+async function readTarget({ place, settings }: SettingsFile, io: Io): Promise<Snapshot | undefined> {
+  const { target } = settings.export;
+  if (target === undefined) return undefined;
+  const beside = resolve(dirname(place), target);
+  return readSnapshot([existsSync(beside) ? beside : target], io);
+}
+
 /** An answer can raise a new question, so it plans again until nothing new is asked. */
-async function consult(
-  first: { plan: Plan; file: SettingsFile },
-  snapshot: Snapshot,
-  dir: string,
-  io: Io,
-): Promise<typeof first> {
-  let { plan, file } = first;
+async function consult(first: Draft, draftOf: (file: SettingsFile) => Draft, dir: string, io: Io): Promise<Draft> {
   const asked = new Set<string>();
-  for (;;) {
-    const open = openQuestions(plan.findings).filter(({ question }) => !asked.has(question.key));
-    const before = file;
+  for (let draft = first; ; ) {
+    const open = openQuestions(draft.plan.findings).filter(({ question }) => !asked.has(question.key));
+    let { file } = draft;
     await askQuestions(open, io, async (answers) => {
       file = amended(file, { answers: { ...file.settings.answers, ...answers } });
       await writeAtomically(join(dir, SETTINGS_FILE), file.text);
     });
-    if (file === before) return { plan, file };
+    if (file === draft.file) return draft;
     for (const { question } of open) asked.add(question.key);
-    plan = makePlan(snapshot, file.settings, OUTLINERS);
+    draft = draftOf(file);
   }
 }
 
@@ -73,16 +82,18 @@ export async function run(options: Options, io: Io): Promise<Outcome> {
   const gathered = await gatherSettings(options, io);
   gathered.refuse((decisions) => mistakenCodes(decisions, ALL_CODES));
   const snapshot = options.from ? await readSnapshot(options.from, io) : await takeSnapshot(await connect(options), io);
+  const target = await readTarget(gathered.file, io);
 
   io.progress("Working out the changes and the flows");
-  const first = { plan: makePlan(snapshot, gathered.file.settings, OUTLINERS), file: gathered.file };
+  const draftOf = (file: SettingsFile): Draft => ({ file, plan: makePlan(snapshot, file.settings, OUTLINERS, target) });
+  const first = draftOf(gathered.file);
   gathered.refuse((decisions) => mistakenAnswers(decisions, first.plan.findings));
-  const { plan, file } = io.interactive && !options.yes ? await consult(first, snapshot, options.out, io) : first;
+  const { plan, file } = io.interactive && !options.yes ? await consult(first, draftOf, options.out, io) : first;
 
   io.progress(`Writing ${options.out}`);
   // Reading and asking take time, in which someone may have started to apply the old plan.
   await assertNotBegun(options);
-  await savePlan(options.out, { plan, snapshot, settingsText: file.text });
+  await savePlan(options.out, { plan, snapshot, target, settingsText: file.text }, writeReports);
   return {
     json: plan,
     text: planSummary(plan, options.out),

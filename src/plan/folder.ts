@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rename, rm, rmdir } from "node:fs/promises";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, rm } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { messageOf, systemCode, UserError } from "../model/errors.ts";
 import { readIfPresent, writeAtomically } from "../model/files.ts";
@@ -37,17 +37,24 @@ async function assertNothingForeign(dir: string, files: readonly string[], index
   });
 }
 
-async function removeStale(dir: string, stale: readonly string[]): Promise<void> {
-  const folders = new Set<string>();
-  for (const path of stale) {
-    await rm(join(dir, path), { force: true });
-    for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) folders.add(folder);
-  }
-  // Deepest first. One that still holds a file stays.
-  for (const folder of [...folders].sort().reverse()) await rmdir(join(dir, folder)).catch(() => undefined);
+function removeIfEmpty(folder: string): void {
+  if (existsSync(folder) && readdirSync(folder).length === 0) rmdirSync(folder);
 }
 
-/** plan.json goes first and comes back last, so a crash never leaves a plan beside another plan's report. */
+function removeStale(dir: string, stale: readonly string[]): void {
+  const folders = new Set<string>();
+  for (const path of stale) {
+    rmSync(join(dir, path), { force: true });
+    for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) folders.add(folder);
+  }
+  const deepestFirst = [...folders].sort().reverse();
+  for (const folder of deepestFirst) removeIfEmpty(join(dir, folder));
+}
+
+/**
+ * plan.json goes first and comes back last, so a crash never leaves a plan beside another plan's report.
+ * In between nothing is awaited, so Ctrl-C cannot get in.
+ */
 async function swapIn(staging: string, dir: string): Promise<void> {
   const files = await filesUnder(staging);
   const index = await indexIn(dir);
@@ -55,11 +62,11 @@ async function swapIn(staging: string, dir: string): Promise<void> {
   const fresh = new Set(files);
   const stale = (index ?? []).filter((path) => !fresh.has(path));
   await writeAtomically(join(dir, INDEX_FILE), `${[...files, ...stale].join("\n")}\n`);
-  await rm(join(dir, PLAN_FILE), { force: true });
-  await removeStale(dir, stale);
-  for (const folder of new Set(files.map(dirname))) await mkdir(join(dir, folder), { recursive: true });
+  rmSync(join(dir, PLAN_FILE), { force: true });
+  removeStale(dir, stale);
+  for (const folder of new Set(files.map(dirname))) mkdirSync(join(dir, folder), { recursive: true });
   for (const path of [...files.filter((file) => file !== PLAN_FILE), PLAN_FILE])
-    await rename(join(staging, path), join(dir, path));
+    renameSync(join(staging, path), join(dir, path));
   if (stale.length > 0) await writeAtomically(join(dir, INDEX_FILE), `${files.join("\n")}\n`);
 }
 
@@ -99,6 +106,6 @@ export async function replacePlanFolder(dir: string, write: (staging: string) =>
     });
   } finally {
     if (staging) await rm(staging, { recursive: true, force: true });
-    if (created) await rmdir(dir).catch(() => undefined);
+    if (created) removeIfEmpty(dir);
   }
 }

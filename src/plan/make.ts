@@ -2,6 +2,7 @@ import { ANALYSIS_CODES } from "../analysis/codes.ts";
 import { flowDifference, stockDifference } from "../analysis/difference.ts";
 import { flowFindings } from "../analysis/summary.ts";
 import { MAPPING_CODES } from "../mapping/codes.ts";
+import { exportFindings } from "../mapping/files.ts";
 import { mapCluster } from "../mapping/index.ts";
 import { targetNetwork } from "../mapping/network.ts";
 import { expectedTopology } from "../mapping/topology.ts";
@@ -22,8 +23,8 @@ import { decideStrategy, estimateOf, explainChoice, outlineOf } from "./strategy
 /** The strategies' outlines have no final blocker, so their codes are not needed here. */
 const PLANNING_CODES: Catalogue = { ...INPUT_CODES, ...PREFLIGHT_CODES, ...MAPPING_CODES, ...ANALYSIS_CODES };
 
-/** Pure: the same snapshot and settings give the same plan. */
-export function makePlan(snapshot: Snapshot, settings: Settings, outliners: Outliners): Plan {
+/** Pure: the same snapshot and settings give the same plan. `target` is the new cluster, for an export. */
+export function makePlan(snapshot: Snapshot, settings: Settings, outliners: Outliners, target?: Snapshot): Plan {
   const facts = factsOf(snapshot);
   const decision = decideStrategy({ snapshot, facts, settings });
   const { strategy } = decision;
@@ -36,7 +37,14 @@ export function makePlan(snapshot: Snapshot, settings: Settings, outliners: Outl
   const outline = outlineOf(input, changes, outliners);
   const flows = flowDifference(input, changes);
 
-  const found = [snapshot.findings, mapping.findings, checked, outline.findings, flowFindings(flows)].flat();
+  const found = [
+    snapshot.findings,
+    mapping.findings,
+    exportFindings(input, target),
+    checked,
+    outline.findings,
+    flowFindings(flows),
+  ].flat();
   const decided = withWaivers(found, settings, PLANNING_CODES);
   return sealed({
     formatVersion: PLAN_FORMAT_VERSION,

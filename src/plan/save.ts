@@ -1,8 +1,9 @@
-import { join } from "node:path";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { mappingFiles } from "../mapping/files.ts";
 import { writeAtomically } from "../model/files.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Snapshot } from "../model/snapshot.ts";
-import { writeReports } from "../report/index.ts";
 import { writeSnapshot } from "../snapshot/index.ts";
 import { replacePlanFolder } from "./folder.ts";
 import { PLAN_FILE, SETTINGS_FILE, SNAPSHOT_FILE } from "./load.ts";
@@ -12,18 +13,35 @@ import { amended, newSettings } from "./settings-file.ts";
 export interface PlanFolder {
   readonly plan: Plan;
   readonly snapshot: Snapshot;
+  /** The new cluster, for an export. */
+  readonly target?: Snapshot;
   /** migrate.yaml as the user wrote it. Default: written from the plan's settings. */
   readonly settingsText?: string;
 }
 
-/** Writes the whole folder, reports included. The caller has made sure that no migration has begun in it. */
-export async function savePlan(dir: string, { plan, snapshot, settingsText }: PlanFolder): Promise<void> {
+export type ReportWriter = (dir: string, plan: Plan, snapshot: Snapshot) => Promise<void>;
+
+/** An export has a file for each namespace, so these are written without waiting for the disk each time. */
+function writeDerivedFiles(dir: string, { plan, snapshot, target }: PlanFolder): void {
+  const { cluster: facts, settings, strategy, network } = plan;
+  for (const [path, text] of [
+    ...manifestFiles(plan),
+    ...mappingFiles({ snapshot, facts, settings, strategy, network }, target),
+  ]) {
+    mkdirSync(dirname(join(dir, path)), { recursive: true });
+    writeFileSync(join(dir, path), text);
+  }
+}
+
+/** Writes the whole folder. The caller has made sure that no migration has begun in it. */
+export async function savePlan(dir: string, folder: PlanFolder, writeReports: ReportWriter): Promise<void> {
+  const { plan, snapshot, settingsText } = folder;
   const settings = settingsText ?? amended(newSettings(SETTINGS_FILE), plan.settings).text;
   await replacePlanFolder(dir, async (staging) => {
     await writeAtomically(join(staging, PLAN_FILE), `${JSON.stringify(plan, null, 2)}\n`);
     await writeAtomically(join(staging, SETTINGS_FILE), settings);
     await writeSnapshot(join(staging, SNAPSHOT_FILE), snapshot);
-    for (const [path, text] of manifestFiles(plan)) await writeAtomically(join(staging, path), text);
+    writeDerivedFiles(staging, folder);
     await writeReports(staging, plan, snapshot);
   });
 }
