@@ -1,0 +1,180 @@
+import type { Catalogue, CodeEntry } from "../model/findings.ts";
+
+interface CauseEntry extends CodeEntry {
+  /** The finding that goes with it. */
+  readonly code: string;
+  /** Ends a group's summary. */
+  readonly because: string;
+  /** What a summary calls the destinations that open. */
+  readonly target?: string;
+  readonly fix: string;
+}
+
+const NOTHING_TO_DO = "Nothing to do, unless the old behaviour served as a barrier.";
+
+const causes = {
+  isolation: {
+    code: "FLOW_ISOLATION_LOST",
+    severity: "warning",
+    title: "Projects that were isolated can reach each other",
+    because: "OVN has no netids, and no policy stands in for them here",
+    fix: "Remove the policies that admit other projects, or isolate these namespaces too.",
+  },
+  policy: {
+    code: "FLOW_POLICY_DIFFERS",
+    severity: "warning",
+    title: "NetworkPolicies take effect differently",
+    because: "OVN enforces NetworkPolicies that the SDN ignored or read in another way",
+    fix: "Run `migrate explain` on the example, and correct the policy that it names if the change is not wanted.",
+  },
+  firewall: {
+    code: "FLOW_FIREWALL_DIFFERS",
+    severity: "warning",
+    title: "An egress firewall takes effect differently",
+    because: "the EgressFirewall does not do what the SDN made of the EgressNetworkPolicy",
+    fix: "Run `migrate explain` on the example, and correct the rule that it names if the change is not wanted.",
+  },
+  "service-backends": {
+    code: "FLOW_SERVICE_BACKENDS_CLOSED",
+    severity: "info",
+    title: "Services whose backends are not pods come under firewalls and egress policies",
+    because: "OVN judges a Service by its backend's address, which the SDN let pass",
+    fix: "Answer the plan's question about these Services, or allow their backends in the firewall or policy.",
+  },
+  "exposed-service": {
+    code: "FLOW_EXPOSED_SERVICE",
+    severity: "warning",
+    title: "Pods that dial a NodePort or an external address are judged as pods",
+    because: "a pod that dials a NodePort or an external address is now judged as if it had dialled the backend",
+    fix: "If a closed flow is in use, add a NetworkPolicy that admits the client's namespace to the Service's pods.",
+  },
+  "service-from-host": {
+    code: "FLOW_SERVICE_FROM_HOST",
+    severity: "warning",
+    title: "Hosts and outside clients reach a Service from another address",
+    because: "such a connection now comes from a join address and needs a rule, even on the backend's own node",
+    fix: "If a closed flow is in use, admit the namespace openshift-host-network to the Service's pods.",
+  },
+  "reserved-range": {
+    code: "FLOW_RESERVED_RANGE",
+    severity: "warning",
+    title: "Addresses in use lie in one of OVN's own ranges",
+    because: "OVN uses these addresses internally",
+    fix: "Move the range with joinSubnet, transitSubnet or masqueradeSubnet in migrate.yaml.",
+  },
+  multicast: {
+    code: "FLOW_MULTICAST",
+    severity: "info",
+    title: "Multicast reaches other receivers",
+    because: "OVN keeps multicast inside one namespace, and puts it under the firewall and not under egress policies",
+    fix: "Move senders and receivers into one namespace, or use unicast between them.",
+  },
+  "egress-ip-dropped": {
+    code: "FLOW_EGRESS_IP_FAILS_OPEN",
+    severity: "warning",
+    title: "Traffic that a dead egress IP held back starts to flow",
+    because: "the SDN drops traffic that has no working egress IP, and OVN does not",
+    fix: "Repair or remove the egress IP, or close the namespace with an EgressFirewall.",
+  },
+  "egress-ip-address": {
+    code: "FLOW_EGRESS_ADDRESS_CHANGES",
+    severity: "warning",
+    title: "Outside hosts see another source address",
+    because: "OVN does not give these pods the egress address that the SDN did",
+    fix: "Run `migrate explain` on the example for both addresses, and update the far side's firewall first.",
+  },
+  "egress-ip-spread": {
+    code: "FLOW_EGRESS_IPS_SPREAD",
+    severity: "info",
+    title: "A pod may use any of its namespace's egress IPs",
+    because: "OVN uses every egress IP of a namespace, where the SDN kept some pods to one",
+    fix: "Make sure that the far side admits all of the namespace's egress IPs.",
+  },
+  "egress-ip-services": {
+    code: "FLOW_EGRESS_IP_SERVICES",
+    severity: "warning",
+    title: "A Service's outside backends see another source address",
+    because: "OVN applies egress IPs after it has chosen the backend, and the SDN before",
+    fix: "Make sure that these backends admit the namespace's egress IPs as well as the nodes.",
+  },
+  "egress-ip-to-nodes": {
+    code: "FLOW_EGRESS_IP_TO_NODES",
+    severity: "info",
+    title: "Nodes no longer see egress IPs",
+    because: "OVN never uses an egress IP towards a node",
+    fix: "Nothing to do, unless a host firewall on the nodes filters by egress IP.",
+  },
+  "api-servers": {
+    code: "FLOW_API_SERVERS_OPENED",
+    severity: "info",
+    title: "Restricted pods can reach the API servers by their own addresses",
+    target: "the API servers directly",
+    because: "OVN cannot allow the kubernetes Service without allowing its backends",
+    fix: "Nothing to do: these pods reach the same servers today, through the Service.",
+  },
+  "backend-addresses": {
+    code: "FLOW_BACKENDS_OPENED",
+    severity: "info",
+    title: "Restricted pods can reach a Service's backends by their own addresses",
+    because: "OVN cannot allow a Service without allowing its backends",
+    fix: "Nothing to do: these pods reach such backends today, through the Service.",
+  },
+  "node-dns": {
+    code: "FLOW_NODE_DNS",
+    severity: "info",
+    title: "Port 53 of the nodes is open or closed as a whole",
+    because: "the SDN exempts DNS on a pod's own node, and OVN cannot tell that node from the others",
+    fix: "Nothing to do, unless pods resolve names through their node.",
+  },
+  "egress-node-dns": {
+    code: "FLOW_EGRESS_NODE_DNS",
+    severity: "info",
+    title: "Port 53 of an egress node starts to answer",
+    because: "the SDN loses DNS traffic to the node that holds a pod's egress IP",
+    fix: NOTHING_TO_DO,
+  },
+  "service-filter": {
+    code: "FLOW_SERVICE_RESTORED",
+    severity: "warning",
+    title: "Services that the SDN withdrew start to work",
+    because: "the SDN withdraws a Service whose backends its own namespace's firewall denies, and OVN does not",
+    fix: "Delete these Services if nobody should reach their backends through them.",
+  },
+  "firewall-replies": {
+    code: "FLOW_FIREWALL_REPLIES",
+    severity: "info",
+    title: "Answers to outside clients pass the egress firewall",
+    because: "the SDN's firewall drops the answers to clients that keep their address, and OVN's lets them out",
+    fix: NOTHING_TO_DO,
+  },
+  "vxlan-port": {
+    code: "FLOW_VXLAN_PORT",
+    severity: "info",
+    title: "Pods can send to the VXLAN port",
+    because: "the SDN keeps that port for its tunnels",
+    fix: NOTHING_TO_DO,
+  },
+  "netid-unknown": {
+    code: "FLOW_NETID_UNKNOWN",
+    severity: "warning",
+    title: "Flows cannot be judged without a namespace's netid",
+    because: "a namespace has no NetNamespace, or shares its netid in networkpolicy mode",
+    fix: "Export the NetNamespaces together with the Namespaces, give each its own netid, and plan again.",
+  },
+  "egress-ip-conflict": {
+    code: "FLOW_EGRESS_IP_UNKNOWN",
+    severity: "warning",
+    title: "Flows cannot be judged while joined projects disagree on their egress IPs",
+    because: "joined projects disagree on their egress IPs, and the SDN follows whichever it saw last",
+    fix: "Give every project of the netid the same egressIPs, and plan again.",
+  },
+} as const satisfies Record<string, CauseEntry>;
+
+export type Cause = keyof typeof causes;
+
+/** Why flows change, the gravest first. Each cause has one finding, which a plan holds only if such a flow exists. */
+export const CAUSES: Readonly<Record<Cause, CauseEntry>> = causes;
+
+export const ANALYSIS_CODES: Catalogue = Object.fromEntries(
+  Object.values(CAUSES).map(({ code, severity, title }) => [code, { severity, title }]),
+);

@@ -1,0 +1,63 @@
+import type { Edit } from "../model/changes.ts";
+import { cached, sortedBy } from "../model/collections.ts";
+import type { FlowChange, FlowGroup, Flows } from "../model/flows.ts";
+import { CAUSES } from "./codes.ts";
+import { allowanceNamer } from "./difference/allowances.ts";
+import { sweepIntoPods, sweepOutOfPods, sweepPodToPod } from "./difference/direct.ts";
+import { Examples } from "./difference/examples.ts";
+import { Group } from "./difference/group.ts";
+import { Naming } from "./difference/naming.ts";
+import { sweepServices } from "./difference/services.ts";
+import { type Hit, Survey } from "./difference/survey.ts";
+import { vxlanGroup } from "./difference/vxlan.ts";
+import { type FlowInput, type Sides, sidesOf } from "./sides.ts";
+import { stockEdits } from "./stock.ts";
+
+/** Sizes at which the difference changes its method. They alter how it is written, never which flows it holds. */
+export interface Thresholds {
+  /** See `Splitter`. */
+  readonly large?: number;
+  /** See `Naming`. */
+  readonly short?: number;
+}
+
+const SHORT_LIST = 200;
+const CAUSE_ORDER = Object.keys(CAUSES);
+
+function differenceOf(sides: Sides, planned: boolean, { large, short = SHORT_LIST }: Thresholds): Flows {
+  const groups = new Map<string, Group>();
+  const nameAllowances = planned ? allowanceNamer(sides.world) : (hit: Hit): Hit[] => [hit];
+  const gather = (hit: Hit): void => {
+    const { kind, cause } = hit.change;
+    const key = `${String(CAUSE_ORDER.indexOf(cause)).padStart(2)} ${kind} ${hit.witness.source.kind === "pod" ? 0 : 1}`;
+    const group = cached(groups, key, () => {
+      const naming = planned ? new Naming(survey.classes, sides.world.cluster.hosts, short) : undefined;
+      return new Group(hit.change, survey.classes, naming);
+    });
+    group.add(hit);
+  };
+  const survey: Survey = new Survey(sides, (hit) => nameAllowances(hit).forEach(gather), large);
+  for (const sweep of [sweepPodToPod, sweepIntoPods, sweepOutOfPods, sweepServices]) sweep(survey);
+
+  const examples = new Examples(sides, survey.classes);
+  const flows: Record<FlowChange, FlowGroup[]> = { opened: [], closed: [], sourceChanged: [], unknown: [] };
+  for (const [, group] of sortedBy(groups, ([key]) => key)) flows[group.change.kind].push(group.finish(examples));
+  const vxlan = vxlanGroup(survey, examples, planned);
+  if (vxlan) flows.opened.push(vxlan);
+  return flows;
+}
+
+/** Every flow that differs between the cluster as it is, and under OVN-Kubernetes after the changes. */
+export function flowDifference(input: FlowInput, changes: readonly Edit[], thresholds: Thresholds = {}): Flows {
+  return differenceOf(sidesOf(input, changes), true, thresholds);
+}
+
+/** The same for the operator's own conversion. No finding of the plan speaks of these flows. */
+export function stockDifference(input: FlowInput): Flows {
+  const flows = differenceOf(sidesOf(input, stockEdits(input.snapshot)), false, {});
+  const entries = Object.entries(flows).map(([kind, groups]) => [
+    kind,
+    groups.map((group) => ({ ...group, findings: [] })),
+  ]);
+  return Object.fromEntries(entries);
+}

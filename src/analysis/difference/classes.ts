@@ -1,0 +1,131 @@
+import { append, cached } from "../../model/collections.ts";
+import { type Member, twinOf } from "../places.ts";
+import type { Ranges } from "../ranges.ts";
+import type { Plugin, Rule } from "../rules.ts";
+import type { Selection } from "../selections.ts";
+import type { World } from "../world.ts";
+import type { Block } from "./splitter.ts";
+
+/** Pods of one namespace that no rule of either plugin tells apart. */
+export interface PodClass {
+  readonly index: number;
+  /** Real pods first. */
+  readonly members: readonly Member[];
+  /** One of them, as a destination. */
+  readonly receiver: Member;
+  /** A pod like them that is none of them. */
+  readonly sender: Member;
+}
+
+/** The classes that a rule names: those of the block or, with `allBut`, the others. */
+export interface ClassBlock extends Block {
+  readonly id: number;
+  readonly allBut: boolean;
+}
+
+export const EVERY_POD: ClassBlock = { id: 0, items: [], allBut: true };
+
+export class PodClasses {
+  readonly all: PodClass[] = [];
+  readonly inNamespace = new Map<string, number[]>();
+  private readonly classOfMember: Int32Array;
+  private readonly blocks = new Map<Selection | Ranges, ClassBlock>();
+  private readonly cuts = new Map<Ranges, readonly Member[] | "all">();
+  private byAddress: Member[] | undefined;
+
+  constructor(
+    private readonly world: World,
+    plugins: readonly Plugin[],
+  ) {
+    const { members, membersIn } = world.cluster;
+    const labels = new Int32Array(members.length);
+    let made = 0;
+    const split = (some: readonly Member[]): void => {
+      const moved = new Map<number, number>();
+      for (const { index } of some) {
+        const old = labels[index] as number;
+        if (!moved.has(old)) moved.set(old, ++made);
+        labels[index] = moved.get(old) as number;
+      }
+    };
+    for (const inNamespace of membersIn.values()) split(inNamespace);
+    const selections = new Set(plugins.flatMap(({ subjects }) => subjects));
+    for (const { pods, addresses } of plugins.flatMap(({ rules }) => rules)) {
+      if (pods) selections.add(pods);
+      if (addresses) this.membersAt(addresses);
+    }
+    for (const selection of selections)
+      if (selection.selector || selection.only) split(world.selections.membersOf(selection));
+    for (const cut of new Set(this.cuts.values())) if (cut !== "all") split(cut);
+
+    const grouped = new Map<number, Member[]>();
+    for (const member of members) append(grouped, labels[member.index] as number, member);
+    this.classOfMember = labels;
+    for (const alike of grouped.values()) {
+      const receiver = alike[0] as Member;
+      const index = this.all.length;
+      this.all.push({ index, members: alike, receiver, sender: twinOf(receiver) });
+      append(this.inNamespace, receiver.namespace, index);
+      for (const member of alike) labels[member.index] = index;
+    }
+  }
+
+  at(index: number): PodClass {
+    return this.all[index] as PodClass;
+  }
+
+  of(member: Member): PodClass {
+    return this.at(this.classOfMember[member.index] as number);
+  }
+
+  /** The pods that a rule names, by selector and by address. Blocks that name none are left out. */
+  named({ pods, addresses }: Rule): ClassBlock[] {
+    const byAddress = addresses && this.blockOf(addresses, () => this.membersAt(addresses));
+    if (byAddress === EVERY_POD) return [EVERY_POD];
+    const blocks = pods ? [this.blocks.get(pods) ?? this.selected(pods)] : [];
+    if (byAddress) blocks.push(byAddress);
+    return blocks.filter(({ items, allBut }) => allBut || items.length > 0);
+  }
+
+  private selected(selection: Selection): ClassBlock {
+    const { names, allBut } = selection.namespaces;
+    if (selection.selector || selection.only)
+      return this.blockOf(selection, () => this.world.selections.membersOf(selection));
+    const items = [...names].flatMap((name) => this.inNamespace.get(name) ?? []);
+    const block = allBut && items.length === 0 ? EVERY_POD : { id: this.blocks.size + 1, items, allBut };
+    this.blocks.set(selection, block);
+    return block;
+  }
+
+  private blockOf(key: Selection | Ranges, find: () => readonly Member[] | "all"): ClassBlock {
+    return cached(this.blocks, key, () => {
+      const members = find();
+      if (members === "all") return EVERY_POD;
+      const items = [...new Set(members.map(({ index }) => this.classOfMember[index] as number))];
+      return { id: this.blocks.size + 1, items, allBut: false };
+    });
+  }
+
+  private membersAt(addresses: Ranges): readonly Member[] | "all" {
+    const { podNetwork, members } = this.world.cluster;
+    const inside = podNetwork.and(addresses);
+    return cached(this.cuts, inside, () => {
+      if (inside.empty) return [];
+      if (inside === podNetwork) return "all";
+      this.byAddress ??= members.toSorted((a, b) => a.ip - b.ip);
+      const sorted = this.byAddress;
+      return inside.spans.flatMap(({ first, last }) => sorted.slice(rank(sorted, first), rank(sorted, last + 1)));
+    });
+  }
+}
+
+/** How many of the sorted members have an address below this one. */
+function rank(sorted: readonly Member[], ip: number): number {
+  let low = 0;
+  for (let high = sorted.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if ((sorted[middle] as Member).ip < ip) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

@@ -1,0 +1,94 @@
+import { cached } from "../../model/collections.ts";
+import type { Host } from "../places.ts";
+import type { Ranges, Span } from "../ranges.ts";
+import type { Plugin, Rule } from "../rules.ts";
+import type { HostSet, Selections } from "../selections.ts";
+import type { World } from "../world.ts";
+import { type Block, type Cell, itemsOf, Splitter } from "./splitter.ts";
+
+/** Nodes that are treated alike. Two of them are enough to stand for any pair. */
+export interface NodeCell {
+  readonly id: number;
+  readonly cell: Cell;
+  readonly one: Host;
+  readonly another: Host | undefined;
+}
+
+export function holds({ cell: { base, items } }: NodeCell, { index }: Host): boolean {
+  return base ? base.has(index) && !items.includes(index) : items.includes(index);
+}
+
+/** One address of each node, and the span that holds them all. */
+interface Addressing extends Span {
+  readonly addresses: readonly number[];
+}
+
+/** Cuts the nodes by what rules, backends and egress IPs say of them. */
+export class NodeCells {
+  /** All nodes as one cell. */
+  readonly undivided: readonly NodeCell[];
+  private readonly hosts: readonly Host[];
+  private readonly selections: Selections;
+  private readonly splitter: Splitter;
+  private readonly addressings: readonly Addressing[];
+  private readonly blocks = new Map<HostSet, Block>();
+  private readonly byAddresses = new Map<Ranges, HostSet[]>();
+  private readonly made = new Map<string, NodeCell[]>();
+  private cellsMade = 0;
+
+  constructor({ cluster, selections }: World, plugins: readonly Plugin[], large: number | undefined) {
+    this.hosts = cluster.hosts;
+    this.selections = selections;
+    this.splitter = new Splitter(
+      this.hosts.map(() => ""),
+      large,
+    );
+    const rows = this.hosts.map((host) => [host.ip, ...plugins.flatMap((plugin) => plugin.innerAddresses(host))]);
+    this.addressings = (rows[0] as number[]).map((_, column) => {
+      const addresses = rows.map((row) => row[column] as number);
+      return { addresses, first: Math.min(...addresses), last: Math.max(...addresses) };
+    });
+    this.undivided = this.cells([]);
+  }
+
+  /** The sets of nodes that the rules name, by any of their addresses. */
+  namedBy(rules: readonly Rule[]): HostSet[] {
+    const sets: HostSet[] = [];
+    for (const { hosts, addresses } of rules) {
+      if (hosts) sets.push(hosts);
+      if (addresses) sets.push(...cached(this.byAddresses, addresses, () => this.within(addresses)));
+    }
+    return sets;
+  }
+
+  setOf(hosts: readonly Host[]): HostSet {
+    return this.selections.hosts(hosts);
+  }
+
+  cells(sets: readonly HostSet[]): readonly NodeCell[] {
+    const distinct = [...new Set(sets)];
+    const key = distinct.map(({ id }) => id).sort((a, b) => a - b);
+    return cached(this.made, key.join(), () => {
+      const blocks = distinct.map((set) =>
+        cached(this.blocks, set, () => ({ items: Array.from(set.hosts, ({ index }) => index) })),
+      );
+      return this.splitter.cells(blocks).map((cell) => {
+        const [one, another] = itemsOf(cell);
+        return {
+          id: this.cellsMade++,
+          cell,
+          one: this.hosts[one as number] as Host,
+          another: this.hosts[another ?? -1],
+        };
+      });
+    });
+  }
+
+  private within(set: Ranges): HostSet[] {
+    return this.addressings.flatMap(({ addresses, first, last }) => {
+      const near = set.spans.filter((span) => span.first <= last && span.last >= first);
+      if (near.every((span) => span.first <= first && span.last >= last)) return [];
+      return this.setOf(this.hosts.filter(({ index }) => set.has(addresses[index] as number)));
+    });
+  }
+}

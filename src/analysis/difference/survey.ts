@@ -1,0 +1,105 @@
+import type { FlowSet } from "../../model/flows.ts";
+import type { Service } from "../../model/objects/core.ts";
+import { Packet } from "../packet.ts";
+import type { Place } from "../places.ts";
+import { ALL_PORTS, portRange } from "../ports.ts";
+import { Ranges, type Span } from "../ranges.ts";
+import type { Dial } from "../services.ts";
+import type { Sides } from "../sides.ts";
+import { type Change, changeBetween, type Route } from "./change.ts";
+import { PodClasses } from "./classes.ts";
+import { type NodeCell, NodeCells } from "./nodes.ts";
+import { AddressClasses } from "./outside.ts";
+import { type OuterView, type Profile, profilesOf } from "./profiles.ts";
+import { Senders } from "./senders.ts";
+import type { Cell } from "./splitter.ts";
+
+/** One end of many flows. */
+export type End =
+  | { readonly pods: readonly Cell[] }
+  | { readonly nodes: readonly NodeCell[] }
+  | { readonly spans: readonly Span[] }
+  /** Endpoints by name: Services, DNS names, single pods. */
+  | { readonly names: readonly string[]; readonly namespace?: string | undefined };
+
+/** A flow as it was judged, with the pod on the node that was tried. */
+export interface Witness {
+  readonly source: Place;
+  readonly to: Place | Dial;
+}
+
+/** Ports on which a flow changes in one way. */
+export interface Shift {
+  readonly change: Change;
+  readonly ports: Ranges;
+  readonly witness: Witness;
+}
+
+/** All flows between two ends, on those ports. */
+export interface Hit extends Shift {
+  readonly from: End;
+  readonly to: End;
+  readonly service?: Service | undefined;
+  readonly via?: readonly NodeCell[] | undefined;
+  readonly when?: FlowSet["when"];
+  /** The sources are themselves backends of the Service. */
+  readonly own?: boolean;
+}
+
+export const NO_SHIFTS: readonly Shift[] = [];
+
+/** What the sweeps share: the classes, their profiles, and the means to compare one flow. */
+export class Survey {
+  readonly classes: PodClasses;
+  readonly nodes: NodeCells;
+  readonly addresses: AddressClasses;
+  readonly senders: Senders;
+  readonly inbound: { profiles: Profile[]; outerViews: OuterView[] };
+  readonly outbound: { profiles: Profile[]; outerViews: OuterView[] };
+  readonly vxlanPort: Ranges;
+  /** The VXLAN port opens for every pair of pods, so it is stated as a rule and left out of the sweeps. */
+  readonly podPorts: Ranges;
+
+  /** @param large see `Splitter` */
+  constructor(
+    readonly sides: Sides,
+    readonly report: (hit: Hit) => void,
+    large?: number,
+  ) {
+    const { world, before, after, reserved } = sides;
+    const plugins = [before, after] as const;
+    this.classes = new PodClasses(world, plugins);
+    this.nodes = new NodeCells(world, plugins, large);
+    this.addresses = new AddressClasses(world.cluster, Ranges.ofCidrs(reserved));
+    this.inbound = profilesOf(this.classes, plugins, "inbound");
+    this.outbound = profilesOf(this.classes, plugins, "outbound");
+    this.senders = new Senders(this.classes, before, this.outbound.profiles, this.outbound.outerViews, large);
+    this.vxlanPort = portRange("UDP", world.cluster.facts.vxlanPort);
+    this.podPorts = before.name === "sdn" ? ALL_PORTS.minus(this.vxlanPort) : ALL_PORTS;
+  }
+
+  /** Judges a flow on every port, with one packet for all the ports that share its fate. */
+  direct(source: Place, to: Place, route: Route): readonly Shift[] {
+    const { before, after } = this.sides;
+    let shifts = NO_SHIFTS;
+    for (let left = source.kind === "pod" ? this.podPorts : ALL_PORTS; !left.empty; ) {
+      const packet = new Packet(left.first, left);
+      const change = changeBetween(before.direct(source, to, packet), after.direct(source, to, packet), route);
+      const alike = packet.alike as Ranges;
+      left = left.minus(alike);
+      if (!change) continue;
+      const known = shifts.find((shift) => shift.change === change);
+      const shift = { change, ports: known ? known.ports.or(alike) : alike, witness: { source, to } };
+      shifts = [...shifts.filter((other) => other !== known), shift];
+    }
+    return shifts;
+  }
+
+  /** @param ports the one port that is dialled */
+  dial(source: Place, to: Dial, ports: Ranges, route: Route): readonly Shift[] {
+    const { before, after } = this.sides;
+    const packet = new Packet(ports.first);
+    const change = changeBetween(before.dial(source, to, packet), after.dial(source, to, packet), route);
+    return change && change.cause !== "vxlan-port" ? [{ change, ports, witness: { source, to } }] : NO_SHIFTS;
+  }
+}

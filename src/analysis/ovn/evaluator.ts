@@ -1,0 +1,114 @@
+import { formatIp } from "../../model/addresses.ts";
+import { arrives, broadcast, denied, leaves, type Outcome, type Packet } from "../packet.ts";
+import { atNode, type Host, inside, type Place, type PodPlace } from "../places.ts";
+import { UDP_PORTS } from "../ports.ts";
+import { MULTICAST, Ranges } from "../ranges.ts";
+import { admits, firstMatch, type Origin, objectName, type Plugin } from "../rules.ts";
+import { balance, type Dial, externalScope, internalScope, keepsClientAddress } from "../services.ts";
+import type { World } from "../world.ts";
+import { ovnSettings, type Tiers } from "./settings.ts";
+import type { OvnInput } from "./view.ts";
+
+function passes({ admin, isolation, baseline }: Tiers, peer: Place, packet: Packet): boolean {
+  const action = firstMatch(admin, peer, packet)?.action;
+  if (action && action !== "Pass") return action === "Allow";
+  return isolation ? admits(isolation, peer, packet) : firstMatch(baseline, peer, packet)?.action !== "Deny";
+}
+
+/** OVN-Kubernetes in shared gateway mode. */
+export function ovnPlugin(world: World, input: OvnInput): Plugin {
+  const { profileOf, joinAddress, multicasting, ...settings } = ovnSettings(world, input);
+  const reserved = Ranges.ofCidrs(input.reserved);
+
+  function swallowed(place: Place, packet: Packet): Outcome | undefined {
+    if (place.kind !== "outside" || !reserved.has(place.ip)) return undefined;
+    return denied("reserved-range", packet, `${formatIp(place.ip)} lies in a range that OVN uses internally`);
+  }
+
+  function deliver(source: Place, pod: PodPlace, packet: Packet): Outcome {
+    if (source.kind === "inner" && source.host === pod.host && source.ip === pod.host.management) {
+      packet.trace?.push({ text: "it comes from the pod's own node, which always passes" });
+      return arrives(source.ip);
+    }
+    if (!passes(profileOf(pod.member).Ingress, source, packet)) return denied("policy");
+    return swallowed(source, packet) ?? arrives(source.ip);
+  }
+
+  function firewallRule({ member }: PodPlace, to: Place, packet: Packet): Origin | undefined {
+    const { firewall } = profileOf(member);
+    if (firewall?.failed) packet.trace?.push(firewall.failed);
+    return firewall && firstMatch(firewall.rules, to, packet);
+  }
+
+  /** Multicast outranks NetworkPolicy, and a firewall outranks multicast, its limit to one namespace included. */
+  function multicast(source: PodPlace, group: Place, packet: Packet): Outcome {
+    const { namespace } = source.member;
+    if (!settings.multicasts(namespace) || !packet.isFor(UDP_PORTS)) {
+      return denied("multicast", packet, "multicast is for UDP, and only where the namespace has it on");
+    }
+    const action = firewallRule(source, group, packet)?.action;
+    return action === "Deny" ? denied("firewall") : broadcast(action ? multicasting : [namespace]);
+  }
+
+  /** After load balancing, so a backend is judged like any destination. */
+  function fromPod(source: PodPlace, to: Place, packet: Packet): Outcome {
+    if (to.member === source.member) return arrives(source.ip);
+    const { Egress, egressIps } = profileOf(source.member);
+    if (!passes(Egress, to, packet)) return denied("policy");
+    if (to.kind === "pod") return deliver(source, to, packet);
+    if (to.kind === "inner") return arrives(source.ip);
+    if (firewallRule(source, to, packet)?.action === "Deny") return denied("firewall");
+    if (to.kind === "node") return leaves([to.host === source.host ? source.ip : source.host.ip]);
+    const lost = swallowed(to, packet);
+    if (lost || !egressIps) return lost ?? leaves([source.host.ip]);
+    const { object, exits } = egressIps;
+    const effect =
+      exits.length > 0 ? "gives it its source address" : "has no address on any node, so the node's own is used";
+    packet.trace?.push({ text: `${objectName(object)} ${effect}`, object });
+    return leaves(exits.length > 0 ? exits.map(({ ip }) => ip).sort((a, b) => a - b) : [source.host.ip]);
+  }
+
+  /** The host, or its gateway router, passes the packet on from the address given. */
+  function fromHost(client: Place, host: Host, ip: number, to: Place, packet: Packet): Outcome {
+    if (to.kind !== "pod") return leaves([to.host === host ? client.ip : host.ip]);
+    packet.trace?.push({
+      text: `node ${host.name} sends it from its ${ip === host.management ? "management" : "join"} address, ${formatIp(ip)}`,
+    });
+    return deliver(inside(host, ip), to, packet);
+  }
+
+  function direct(source: Place, to: Place, packet: Packet): Outcome {
+    if (source.kind === "pod") return (MULTICAST.has(to.ip) ? multicast : fromPod)(source, to, packet);
+    if (source.kind === "outside") return to.kind === "pod" ? deliver(source, to, packet) : leaves([source.ip]);
+    return to.kind === "inner" ? arrives(source.ip) : fromHost(source, source.host, source.host.management, to, packet);
+  }
+
+  function masked(client: Place, host: Host, dial: Dial, packet: Packet): Outcome {
+    const only = internalScope(dial, host);
+    const ip = only ? host.management : joinAddress(host);
+    return balance(dial, only, packet, (backend, translated) => fromHost(client, host, ip, backend, translated));
+  }
+
+  /** A client that is not on the node which it reaches. */
+  function enter(client: Place, dial: Dial, packet: Packet): Outcome {
+    if (!keepsClientAddress(dial)) return masked(client, dial.entry, dial, packet);
+    return balance(dial, externalScope(dial), packet, (backend, translated) =>
+      backend.kind === "pod" ? deliver(client, backend, translated) : leaves([client.ip]),
+    );
+  }
+
+  function dial(source: Place, to: Dial, packet: Packet): Outcome {
+    if (!source.host) return enter(source, to, packet);
+    const own = to.front !== "nodePort" || to.entry === source.host;
+    if (source.kind !== "pod") return own ? masked(source, source.host, to, packet) : enter(source, to, packet);
+    if (own) {
+      return balance(to, internalScope(to, source.host), packet, (backend, translated) =>
+        fromPod(source, backend, translated),
+      );
+    }
+    const left = fromPod(source, to.at, packet);
+    return left.verdict === "allow" ? enter(atNode(source.host), to, packet) : left;
+  }
+
+  return { name: "ovn", ...settings, direct, dial };
+}

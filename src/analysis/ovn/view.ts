@@ -1,0 +1,52 @@
+import { cached, indexBy } from "../../model/collections.ts";
+import { HOST_NETWORK_LABEL, HOST_NETWORK_NAMESPACE } from "../../model/names.ts";
+import type { Namespace, Node } from "../../model/objects/core.ts";
+import { type LabelSelector, matches } from "../../model/selectors.ts";
+import type { Objects } from "../../model/snapshot.ts";
+import type { Host } from "../places.ts";
+import { type HostSet, type NamespaceSet, namespaceResolver, type Selections } from "../selections.ts";
+import { labelledNamespaces, type World } from "../world.ts";
+
+/** What OVN-Kubernetes is given. */
+export interface OvnInput {
+  readonly objects: Objects;
+  readonly joinSubnet: string;
+  /** The ranges that it uses internally, the join subnet among them. */
+  readonly reserved: readonly string[];
+  /** It has not run yet, so what it will decide is predicted and not read from statuses. */
+  readonly planned: boolean;
+}
+
+/** The labels as OVN sees them, which is after the plan's changes. */
+export interface OvnView {
+  readonly selections: Selections;
+  readonly hasHostNamespace: boolean;
+  resolve(selector: LabelSelector): NamespaceSet;
+  nodeOf(host: Host): Node | undefined;
+  nodes(selector: LabelSelector): HostSet;
+}
+
+const HOST_NAMESPACE: Namespace = {
+  apiVersion: "v1",
+  kind: "Namespace",
+  metadata: { name: HOST_NETWORK_NAMESPACE, labels: { [HOST_NETWORK_LABEL]: "" } },
+};
+
+export function ovnView(world: World, { objects, planned }: OvnInput): OvnView {
+  const { selections, cluster } = world;
+  const exists = objects.Namespace.some(({ metadata }) => metadata.name === HOST_NETWORK_NAMESPACE);
+  // Whatever deploys OVN also makes that namespace.
+  const namespaces = planned && !exists ? [...objects.Namespace, HOST_NAMESPACE] : objects.Namespace;
+  const nodes = indexBy(objects.Node, ({ metadata }) => metadata.name);
+  const selected = new Map<string, HostSet>();
+  return {
+    selections,
+    hasHostNamespace: exists || planned,
+    resolve: namespaceResolver(selections, labelledNamespaces(world, namespaces)),
+    nodeOf: ({ name }) => nodes.get(name),
+    nodes: (selector) =>
+      cached(selected, JSON.stringify(selector), () =>
+        selections.hosts(cluster.hosts.filter(({ name }) => matches(selector, nodes.get(name)?.metadata.labels))),
+      ),
+  };
+}

@@ -1,0 +1,50 @@
+import type { Protocol } from "../model/objects/core.ts";
+import { Ranges } from "./ranges.ts";
+
+export const PROTOCOLS: readonly Protocol[] = ["TCP", "UDP", "SCTP"];
+export const LAST_PORT = 65535;
+const PER_PROTOCOL = LAST_PORT + 1;
+
+/** A protocol and a port as one number, so that one set holds the ports of all protocols. */
+export function portCode(protocol: Protocol | undefined, port: number): number {
+  return PROTOCOLS.indexOf(protocol ?? "TCP") * PER_PROTOCOL + port;
+}
+
+export function decodePort(code: number): { protocol: Protocol; port: number } {
+  return { protocol: PROTOCOLS[Math.floor(code / PER_PROTOCOL)] as Protocol, port: code % PER_PROTOCOL };
+}
+
+/** Without numbers, the whole protocol. */
+export function portRange(protocol: Protocol | undefined, first?: number, last = first): Ranges {
+  return Ranges.of([
+    {
+      first: portCode(protocol, Math.max(first ?? 1, 1)),
+      last: portCode(protocol, Math.min(last ?? LAST_PORT, LAST_PORT)),
+    },
+  ]);
+}
+
+export function unionOf(sets: readonly Ranges[]): Ranges {
+  return sets.length === 1 ? (sets[0] as Ranges) : Ranges.of(sets.flatMap(({ spans }) => spans));
+}
+
+export const ALL_PORTS = unionOf(PROTOCOLS.map((protocol) => portRange(protocol)));
+export const UDP_PORTS = portRange("UDP");
+export const DNS_PORTS = unionOf([portRange("TCP", 53), portRange("UDP", 53)]);
+
+/** "TCP/6443", "UDP/1-65535". */
+export function formatPorts(ports: Ranges): string[] {
+  return ports.spans.map(({ first, last }) => {
+    const { protocol, port } = decodePort(first);
+    return `${protocol}/${port}${last > first ? `-${decodePort(last).port}` : ""}`;
+  });
+}
+
+export function parsePorts(texts: readonly string[]): Ranges {
+  return unionOf(
+    texts.map((text) => {
+      const [protocol, first, last = first] = text.split(/[/-]/);
+      return portRange(protocol as Protocol, Number(first), Number(last));
+    }),
+  );
+}

@@ -1,0 +1,66 @@
+import { formatCidr, parseCidrs } from "../model/addresses.ts";
+import { type Edit, withEdits } from "../model/changes.ts";
+import type { ClusterFacts } from "../model/facts.ts";
+import type { StrategyName, TargetNetwork } from "../model/planning.ts";
+import type { Snapshot } from "../model/snapshot.ts";
+import { annotated, PRIMARY_ADDRESS } from "./hosts.ts";
+import { ovnPlugin } from "./ovn/evaluator.ts";
+import type { Plugin } from "./rules.ts";
+import { sdnPlugin } from "./sdn/evaluator.ts";
+import { type World, worldOf } from "./world.ts";
+
+const DEFAULT_JOIN_SUBNET = "100.64.0.0/16";
+
+/** The part of a plan's input that bears on flows. */
+export interface FlowInput {
+  readonly snapshot: Snapshot;
+  readonly facts: ClusterFacts;
+  readonly strategy: StrategyName;
+  readonly network: Pick<TargetNetwork, "joinSubnet" | "transitSubnet" | "masqueradeSubnet">;
+  readonly settings?: { readonly machineNetworks?: readonly string[] | undefined };
+}
+
+/** One cluster under the two plugins. */
+export interface Sides {
+  readonly world: World;
+  readonly before: Plugin;
+  readonly after: Plugin;
+  /** The ranges that OVN uses internally. */
+  readonly reserved: readonly string[];
+}
+
+const today = new WeakMap<FlowInput, Pick<Sides, "world" | "before">>();
+
+/** The cluster as it is, and under OVN after the edits. The first is worked out once for an input. */
+export function sidesOf(input: FlowInput, edits: readonly Edit[]): Sides {
+  const { snapshot, facts, network, strategy, settings } = input;
+  let known = today.get(input);
+  if (!known) {
+    const world = worldOf(snapshot, facts, settings?.machineNetworks);
+    known = { world, before: runningPlugin(world, facts.plugin) };
+    today.set(input, known);
+  }
+  // The central layout, which `direct` deploys, has no transit switch.
+  const reserved = [
+    network.joinSubnet,
+    network.masqueradeSubnet,
+    ...(strategy === "direct" ? [] : [network.transitSubnet]),
+  ];
+  const { objects } = withEdits(snapshot, edits);
+  const after = ovnPlugin(known.world, { objects, joinSubnet: network.joinSubnet, reserved, planned: true });
+  return { ...known, after, reserved };
+}
+
+/** The plugin on the objects as they are. */
+export function runningPlugin(world: World, name: Plugin["name"]): Plugin {
+  if (name === "sdn") return sdnPlugin(world);
+  const { objects } = world.cluster.snapshot;
+  const rangesIn = (key: string): string[] => parseCidrs(annotated(objects.Node[0], key)).map(formatCidr);
+  const config = objects.OperatorNetwork[0]?.spec?.defaultNetwork?.ovnKubernetesConfig;
+  const [joinSubnet = config?.ipv4?.internalJoinSubnet ?? config?.v4InternalSubnet ?? DEFAULT_JOIN_SUBNET] = rangesIn(
+    "k8s.ovn.org/node-gateway-router-lrp-ifaddr",
+  );
+  const reserved = [joinSubnet, ...rangesIn("k8s.ovn.org/node-transit-switch-port-ifaddr")];
+  const planned = !objects.Node.some((node) => annotated(node, PRIMARY_ADDRESS).length > 0);
+  return ovnPlugin(world, { objects, joinSubnet, reserved, planned });
+}
