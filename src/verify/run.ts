@@ -1,8 +1,7 @@
 import type { Cluster } from "../kube/cluster.ts";
 import { unless } from "../kube/errors.ts";
 import { pause } from "../kube/transport.ts";
-import { failoversOf } from "../mapping/ipfailover/parse.ts";
-import { formatIp } from "../model/addresses.ts";
+import { vipsIn } from "../mapping/ipfailover/parse.ts";
 import { type Change, withEdits } from "../model/changes.ts";
 import { sortedUnique } from "../model/collections.ts";
 import { type Check, EVIDENCE_FORMAT, type Evidence, type Layer, type Moment } from "../model/evidence.ts";
@@ -86,11 +85,8 @@ export function evidenceOf(
 
 /** Those that ipfailover is given now, and those that the plan knew, which may come from a ConfigMap or have lost their workload. */
 function vipsOf({ objects }: Snapshot, plan: Plan | undefined): string[] {
-  const configured = failoversOf({ objects, nodes: { hosts: new Map() }, isLeaving: () => false } as never).flatMap(
-    ({ vips }) => vips.map(formatIp),
-  );
   const planned = (plan?.addresses ?? []).filter(({ kind }) => kind === "vip").map(({ address }) => address);
-  return sortedUnique([...configured, ...planned]);
+  return sortedUnique([...vipsIn(objects), ...planned]);
 }
 
 class Verifier {

@@ -38,7 +38,7 @@ function isEmpty(value: unknown): boolean {
 function departure(planned: unknown, live: unknown, path: string): string | undefined {
   if (isEmpty(planned)) return isEmpty(live) ? undefined : path;
   if (typeof planned !== "object" || planned === null)
-    return planned === live || (planned === "" && live === undefined) ? undefined : path;
+    return planned === live || (planned === "" && live === undefined && path.endsWith(".value")) ? undefined : path;
   if (Array.isArray(planned) && !(Array.isArray(live) && live.length === planned.length)) return path;
   for (const [key, value] of Object.entries(planned)) {
     const found = departure(value, (live as Record<string, unknown> | undefined)?.[key], path ? `${path}.${key}` : key);

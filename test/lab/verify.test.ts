@@ -1,0 +1,230 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { readRun } from "../../src/cutover/store.ts";
+import { outputOf, type Running } from "../support/cli.ts";
+import { lacks } from "../support/tiers.ts";
+import { waitFor } from "../support/wait.ts";
+import { nodesReady } from "./support/cluster.ts";
+import type { Lab } from "./support/lab.ts";
+import { ADDRESS, EGRESS_IP, OUTSIDE, OUTSIDE_DENIED, OUTSIDE_PORT, VIP } from "./support/layout.ts";
+import { startLab } from "./support/start.ts";
+
+const FIREWALL = "/apis/k8s.ovn.org/v1/namespaces/shop/egressfirewalls/default";
+const OVNKUBE_NODE = "/apis/apps/v1/namespaces/ovn-kubernetes/daemonsets/ovnkube-node";
+const EGRESS_NODES = ["n2", "n3"];
+
+// One lab and one cutover serve all of these, in this order. Faults that do not hide each other share a run.
+describe.skipIf(lacks({ tier: "lab" }))("verify, on a multitenant cluster", () => {
+  let lab: Lab;
+  let listener: Running;
+  let plan: string;
+
+  const apply = (...args: string[]) => lab.migrate(["apply", "--plan", plan, "--yes", ...args]);
+  const egressNode = async () => (await lab.api.list("/apis/k8s.ovn.org/v1/egressips"))[0].status?.items?.[0]?.node;
+  const holdsVip = async (node: string) => (await lab.on(node, "ip -4 address")).includes(` ${VIP}/`);
+
+  async function verify(...layers: string[]) {
+    const { status, stdout, stderr } = await lab.migrate(["verify", "--plan", plan, "--only", ...layers, "-o", "json"]);
+    const { checks } = JSON.parse(stdout);
+    expect(checks, stderr).toBeDefined();
+    const faults = checks.filter(({ ok }) => !ok).map(({ subject, message }) => `${subject}: ${message}`);
+    expect(status).toBe(faults.length > 0 ? 1 : 0);
+    return faults.join("\n");
+  }
+
+  /** Runs the action while the LAN's switch drops what these nftables matches describe. */
+  async function whileDropping<T>(matches: string[], action: () => Promise<T>): Promise<T> {
+    const rules = matches.map((match) => `${match} drop;`).join(" ");
+    await lab.on("switch", [
+      "nft",
+      `table bridge fault { chain lan { type filter hook forward priority -1; ${rules} }; }`,
+    ]);
+    return action().finally(() => lab.on("switch", "nft delete table bridge fault"));
+  }
+
+  beforeAll(async () => {
+    lab = await startLab({ mode: "multitenant" });
+    listener = lab.startMigrate(["listen", "--address", OUTSIDE, "--reach", "10.128.0.0/14", `${ADDRESS.ext}/24`]);
+    await listener.printed(/Listening/);
+    plan = join(lab.scratch(), "plan");
+    const config = lab.configWith({
+      verify: { listener: `${OUTSIDE}:8099`, targets: [`${OUTSIDE_DENIED}:${OUTSIDE_PORT}`] },
+      answers: { DORMANT_POLICY: { answer: "remove", reason: "It has never been in force." } },
+    });
+    const planned = await lab.migrate(["plan", "--strategy", "direct", "--config", config, "--out", plan]);
+    expect(planned.status, planned.stdout + planned.stderr).toBe(0);
+  });
+
+  afterAll(async () => {
+    listener?.child.kill();
+    await lab?.down();
+  });
+
+  test("a blocked Geneve port and a narrow path stop the run before anything is drained", async () => {
+    await lab.on("n2", `ip route add 10.99.0.0/16 via ${ADDRESS.cp}`);
+    const faults = [
+      'iifname "to-n1" oifname "to-n3" udp dport 6081',
+      'iifname "to-n3" oifname "to-n2" udp dport 6081 ip length > 1400',
+    ];
+
+    const { status, stderr } = await whileDropping(faults, apply);
+
+    expect(status, stderr).toBe(1);
+    expect(stderr.match(/^ *Node\/.*/gm)).toEqual([
+      expect.stringContaining("The Geneve port, UDP 6081, is blocked from n1 to n3."),
+      expect.stringMatching(/path MTU .* from n3 to n2\./),
+    ]);
+    expect(stderr).toMatch(/\(n2\) that OVN will bypass: 10\.99\.0\.0\/16/);
+    expect(lab.writes().filter((write) => write.uri.includes("openshift-sdn"))).toEqual([]);
+    expect((await lab.api.request("GET", "/api/v1/namespaces/migrate-probes")).status).toBe(404);
+    await lab.on("n2", "ip route del 10.99.0.0/16");
+  });
+
+  test("a pod that is left on the old network is named", async () => {
+    const { status, stderr } = await apply("--until", "move-workloads");
+    expect(status, stderr).toBe(0);
+
+    expect(await verify("objects")).toMatch(/^Pod\/guest\/client-\S+: It is still on the old network/m);
+  });
+
+  test("after the cutover, the baseline's probes do what was predicted", async () => {
+    const { status, stderr } = await apply();
+    expect(status, stderr).toBe(0);
+
+    const report = await lab.migrate(["report", "--plan", plan]);
+    expect(report.status, report.stderr).toBe(0);
+    const { memory } = await readRun(plan);
+    const [before, after] = [await memory.get("baseline"), await memory.get("verification")];
+    const outcomes = ({ probes }) =>
+      probes.map(({ kind, source, destination, port }) => `${kind} ${source} ${destination} ${port}`);
+    expect([before.brokenBefore, after.brokenBefore]).toEqual([[], []]);
+    expect(outcomes(after)).toEqual(expect.arrayContaining(outcomes(before)));
+    expect(new Set(after.probes.map(({ kind }) => kind))).toEqual(
+      new Set([
+        "node",
+        "mtu",
+        "api",
+        "dns",
+        "outside",
+        "inbound",
+        "vip",
+        "policy",
+        "service",
+        "node-port",
+        "external-ip",
+      ]),
+    );
+    expect(after.probes).toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({ source: "workload:billing/api", destination: OUTSIDE, sourceSeen: EGRESS_IP }),
+        expect.objectContaining({ source: "workload:shop/web", destination: OUTSIDE_DENIED, outcome: "dropped" }),
+        expect.objectContaining({
+          kind: "policy",
+          destination: "workload:billing/api",
+          expected: "deny",
+          outcome: "dropped",
+        }),
+      ]),
+    );
+    expect(after.coverage.podClasses.covered).toBe(after.coverage.podClasses.total);
+    expect(readFileSync(join(plan, "report.md"), "utf8")).toContain(`${after.probes.length} probes`);
+  });
+
+  test("real packets show a wrong MTU, a firewall that failed open, lost isolation and a VIP with two holders", async () => {
+    const { spec } = await lab.api.get(FIREWALL);
+    // OVN installs no rule at all when it cannot parse one.
+    await lab.api.patch(FIREWALL, {
+      spec: { egress: [{ type: "Deny", to: { cidrSelector: "10.01.0.0/16" } }, ...spec.egress] },
+    });
+    await lab.api.send(
+      "DELETE",
+      "/apis/networking.k8s.io/v1/namespaces/billing/networkpolicies/migrate-tenant-isolation",
+    );
+    await lab.on("n1", `ip address add ${VIP}/32 dev lo`);
+    await outputOf(await lab.inPod("guest/client", ["ip", "link", "set", "eth0", "mtu", "1300"]));
+    await waitFor("the firewall to fail", async () =>
+      (await lab.api.get(FIREWALL)).status.status?.includes("not correctly"),
+    );
+
+    const faults = await whileDropping(['iifname "to-n2" oifname "to-n3" udp dport 6081 ip length > 1400'], () =>
+      verify("objects", "connectivity"),
+    );
+
+    expect(faults).toMatch(/^Node\/n2: A packet of the full MTU, 1400 bytes, from a pod on n2 to a pod on n3/m);
+    expect(faults).toMatch(/^Pod\/guest\/client-\S+: Its MTU is 1300, not 1400/m);
+    expect(faults).toMatch(/^EgressFirewall\/shop\/default: Its rules are not applied/m);
+    expect(faults).toMatch(
+      new RegExp(`^Workload/shop/web: .* to ${OUTSIDE_DENIED}, .* should be denied, but it connected`, "m"),
+    );
+    expect(faults).toMatch(/^Namespace\/billing: It has lost the isolation/m);
+    expect(faults).toMatch(/^Workload\/billing\/api: .* should be denied, but it connected/m);
+    expect(faults).toMatch(new RegExp(`^VIP/${VIP}: It has 2 holders: n1, n[23]`, "m"));
+    expect(readFileSync(join(plan, "verify.junit.xml"), "utf8")).toContain(`name="VIP/${VIP}"><failure`);
+    expect((await lab.migrate(["finalize", "--plan", plan, "--yes"])).status).toBe(3);
+    await lab.on("n1", `ip address del ${VIP}/32 dev lo`);
+  });
+
+  test("the VIP and the egress IP both survive the loss of their node", async () => {
+    const lost = await egressNode();
+    const survivor = EGRESS_NODES.find((node) => node !== lost);
+    if (!(await holdsVip(lost)))
+      await lab.api.remove({ apiVersion: "v1", kind: "Pod", ...(await lab.pod(`ipfailover/ipfailover@${survivor}`)) });
+    await waitFor(
+      "one node to hold both",
+      async () => (await holdsVip(lost)) && (await lab.pod(`ipfailover/ipfailover@${survivor}`)),
+    );
+
+    await lab.setLink(lost, false);
+
+    await waitFor("the egress IP to move", async () => (await egressNode()) === survivor);
+    await waitFor(
+      "the egress IP to be seen",
+      async () => (await lab.sourceSeen("billing/api", `${OUTSIDE}:${OUTSIDE_PORT}`, 1)) === EGRESS_IP,
+    );
+    await waitFor("the VIP to answer", () => lab.sourceSeen("ext", `${VIP}:80`, 1));
+    expect(await holdsVip(survivor)).toBe(true);
+    await lab.setLink(lost, true);
+  });
+
+  test("an unassigned egress IP, a VIP with no holder and a crash-looping ovnkube-node are named", async () => {
+    for (const node of EGRESS_NODES)
+      await lab.api.patch(`/api/v1/nodes/${node}`, { metadata: { labels: { "k8s.ovn.org/egress-assignable": null } } });
+    await lab.api.patch("/apis/apps/v1/namespaces/ipfailover/deployments/ipfailover", { spec: { replicas: 0 } });
+    await waitFor(
+      "the addresses to go",
+      async () => !(await egressNode()) && !(await holdsVip("n2")) && !(await holdsVip("n3")),
+    );
+    await nodesReady(lab.api);
+
+    const traffic = await verify("connectivity");
+    expect(traffic).toMatch(new RegExp(`^VIP/${VIP}: It has no holder`, "m"));
+    expect(traffic).toMatch(
+      new RegExp(`^Workload/billing/api: .* should be seen from ${EGRESS_IP}, but came from ${ADDRESS.n1}`, "m"),
+    );
+
+    const containers = [{ name: "ovnkube-node", command: ["sh", "-c", "exit 1"] }];
+    const spec = { updateStrategy: { type: "OnDelete", rollingUpdate: null }, template: { spec: { containers } } };
+    await lab.api.send("PATCH", OVNKUBE_NODE, { spec }, "application/strategic-merge-patch+json");
+    await lab.kubectl(
+      "delete",
+      "pod",
+      "-n",
+      "ovn-kubernetes",
+      "-l",
+      "app=ovnkube-node",
+      "--field-selector",
+      "spec.nodeName=n2",
+      "--grace-period=1",
+    );
+    await waitFor("a restart", async () =>
+      (await lab.pod("ovn-kubernetes/ovnkube-node@n2")).status.containerStatuses.some(
+        ({ restartCount }) => restartCount > 0,
+      ),
+    );
+
+    const objects = await verify("objects");
+    expect(objects).toMatch(new RegExp(`^EgressIP/egressip-billing: ${EGRESS_IP} is not assigned`, "m"));
+    expect(objects).toMatch(/^Node\/n2: ovnkube-node is down there, .* crash-looping/m);
+  });
+});

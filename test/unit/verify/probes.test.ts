@@ -1,0 +1,201 @@
+import { describe, expect, test } from "vitest";
+import { verifySettings } from "../../../src/model/settings/verify.ts";
+import { Ledger } from "../../../src/verify/ledger.ts";
+import { podClasses } from "../../../src/verify/probes/classes.ts";
+import { probeTraffic } from "../../../src/verify/probes/connectivity.ts";
+import { hostOf, uplinkOf } from "../../../src/verify/probes/hosts.ts";
+import { namespace, node, object, ovnCluster, pod, policy } from "./cluster.ts";
+
+function service(path: string, clusterIP: string, backend: string, targetRef?: object) {
+  const [ports, addresses] = [[{ port: 443 }], [{ ip: backend, targetRef }]];
+  return [
+    object("v1", "Service", path, { spec: { type: "ClusterIP", clusterIP, ports } }),
+    object("v1", "Endpoints", path, { subsets: [{ addresses, ports }] }),
+  ];
+}
+
+const NODES = [1, 2, 3];
+const TARGETS = NODES.map((number) => pod(`migrate-probes/target-${number}`, number, 3));
+const replica = (hash: string) => ({
+  labels: { app: "db", "pod-template-hash": hash },
+  ownerReferences: [{ kind: "ReplicaSet", name: `db-${hash}` }],
+});
+const [WEB, DB, GUEST] = ["10.128.2.5", "10.128.4.5", "10.128.6.5"];
+
+function cluster(hash = "aaa", more = []) {
+  return ovnCluster([
+    ...NODES.map((number) => node(number)),
+    ...["default", "shop", "guest", "migrate-probes"].map((name) => namespace(name)),
+    ...TARGETS,
+    pod("shop/web", 1, 5, { labels: { app: "web" } }),
+    pod(`shop/db-${hash}-x`, 2, 5, replica(hash)),
+    pod("guest/client", 3, 5),
+    policy("shop/db", {
+      podSelector: { matchLabels: { app: "db" } },
+      ingress: [{ from: [{ podSelector: { matchLabels: { app: "web" } } }] }],
+    }),
+    ...service("default/kubernetes", "172.30.0.1", "192.0.2.1"),
+    ...service("shop/partner", "172.30.0.9", "198.51.100.7"),
+    ...more,
+  ]);
+}
+
+const ANSWERS = { open: "0", refused: "1 Connection refused", dropped: "124" };
+const asPromised = (from: string, to: string) => (to === DB && from !== WEB ? "dropped" : "open");
+
+/** Probes a network that is a function, in the agents' place. The lab's tests run the real ones. */
+async function probe(network, { promised = cluster(), baseline = [], settings = {}, routes = [] } = {}) {
+  const calls = [];
+  const fleet = {
+    agents: new Map(NODES.map((number) => [`n${number}`, {}])),
+    targets: new Map(TARGETS.map((target) => [target.spec.nodeName, target])),
+    failures: new Map(),
+    async run(callsOf) {
+      const answer = ([, id, , from, kind, to]) =>
+        calls.push(to) && `result ${id} ${ANSWERS[network(from, to, kind)]}`.split(" ");
+      return new Map(
+        [...this.agents.keys()].map((name) => [
+          name,
+          callsOf(name)
+            .filter(([verb]) => verb === "try")
+            .map(answer),
+        ]),
+      );
+    },
+  };
+  const ledger = new Ledger("connectivity");
+  const trial = {
+    promised,
+    settings: verifySettings.parse(settings),
+    mtu: 1400,
+    routes,
+    vips: [],
+    changing: [],
+    baseline,
+  };
+  const traffic = await probeTraffic(fleet, trial, ledger);
+  return { ...traffic, calls, faults: ledger.checks.filter(({ ok }) => !ok) };
+}
+
+describe("probes", () => {
+  test("cover every node and class, with denials as well as allowances, and stay inside the cluster", async () => {
+    const { probes, coverage, faults, calls } = await probe(asPromised);
+
+    expect(faults).toEqual([]);
+    expect(coverage).toMatchObject({ nodes: { covered: 3, total: 3 }, podClasses: { covered: 3, total: 3 } });
+    expect(probes).toContainEqual(
+      expect.objectContaining({
+        source: "workload:shop/web",
+        destination: "workload:shop/db",
+        port: 8443,
+        expected: "allow",
+      }),
+    );
+    expect(probes).toContainEqual(
+      expect.objectContaining({ source: "workload:guest/client", destination: "workload:shop/db", expected: "deny" }),
+    );
+    expect(calls.filter((address) => !/^(10\.128\.|192\.0\.2\.|172\.30\.0\.1$)/.test(address))).toEqual([]);
+  });
+
+  test("keep to the budget, and say what share that covered", async () => {
+    const [none, some] = [
+      await probe(asPromised, { settings: { budget: 0 } }),
+      await probe(asPromised, { settings: { budget: 3 } }),
+    ];
+
+    expect(some.probes.length - none.probes.length).toBe(3);
+    expect(none.coverage).toMatchObject({ nodes: { covered: 3 }, podClasses: { covered: 0, total: 3 } });
+  });
+
+  test("do not take a closed port for a denial", async () => {
+    const { faults } = await probe((_, to) => (to === DB ? "refused" : "open"));
+
+    expect(faults.length).toBeGreaterThan(0);
+    for (const { subject, message } of faults)
+      expect(`${subject} ${message}`).toMatch(
+        /^Workload\/shop\/db .*should be denied, but it reached a closed port.*shop\/db/,
+      );
+  });
+
+  test("set apart what was broken before, though the pods have new names", async () => {
+    const broken = (from, to) => (to === DB ? "dropped" : asPromised(from, to));
+    const { probes: baseline } = await probe(broken);
+
+    const after = await probe((from, to) => (from === GUEST && to === WEB ? "dropped" : broken(from, to)), {
+      promised: cluster("bbb"),
+      baseline,
+    });
+
+    expect(after.brokenBefore).toContainEqual(
+      expect.objectContaining({ message: expect.stringContaining("pod:shop/db-bbb-x") }),
+    );
+    expect(after.faults).toMatchObject([
+      { subject: "Workload/shop/web", message: expect.stringContaining("pod:guest/client") },
+    ]);
+  });
+
+  test("try a lost packet again", async () => {
+    const seen = new Set();
+    const lossy = (...flow) => (seen.has(`${flow}`) ? asPromised(...flow) : seen.add(`${flow}`) && "dropped");
+
+    expect((await probe(lossy)).faults).toEqual([]);
+  });
+
+  test("blame the MTU only where small packets pass", async () => {
+    const large = await probe((from, to, kind) => (kind === "udp" ? "dropped" : asPromised(from, to)));
+    const all = await probe(() => "dropped");
+
+    expect(large.faults.map(({ message }) => message)).toEqual(
+      NODES.map(() => expect.stringContaining("full MTU, 1400")),
+    );
+    expect(all.faults.filter(({ message }) => message.includes("MTU"))).toEqual([]);
+  });
+
+  test("follow a route from its router to its pod", async () => {
+    const router = pod("default/router", 3, 9, { labels: { router: "router" } });
+    const promised = cluster("aaa", [router, ...service("shop/web", "172.30.0.8", WEB, { kind: "Pod", name: "web" })]);
+    const routes = [object("route.openshift.io/v1", "Route", "shop/front", { spec: { to: { name: "web" } } })];
+
+    const { faults } = await probe(
+      (from, to) => (from === router.status.podIP && to === WEB ? "dropped" : asPromised(from, to)),
+      { promised, routes },
+    );
+
+    expect(faults.map(({ subject }) => subject)).toContain("Route/shop/front");
+  });
+});
+
+test("pods that no selector tells apart are one class", () => {
+  const { objects } = cluster("aaa", [
+    pod("guest/other", 1, 7, { labels: { app: "web" } }),
+    pod("shop/db-bbb-y", 1, 8, replica("bbb")),
+  ]);
+
+  expect(podClasses(objects).map((pods) => pods.map(({ metadata }) => metadata.name))).toEqual([
+    ["client", "other"],
+    ["db-aaa-x", "db-bbb-y"],
+    ["web"],
+  ]);
+});
+
+test("a node's uplink has its address, and its host routes are those that OVN's gateway lacks", () => {
+  const relied = ["10.20.0.0/16 via 192.0.2.9 dev ens3", "172.16.0.0/24 dev ens4 proto kernel scope link"];
+  const lines = [
+    ...["link ens3 9000", "link ens4 1500", "address ens4 172.16.0.5/24", "address ens3 192.0.2.1/24"],
+    ...[
+      "default via 192.0.2.254 dev ens3",
+      "192.0.2.0/24 dev ens3 proto kernel",
+      "10.30.0.0/16 via 192.0.2.254 dev ens3",
+      "10.128.0.0/14 dev tun0",
+      ...relied,
+    ].map((route) => `route ${route}`),
+    ...["rule 0: from all lookup local", "rule 100: from 10.128.0.0/14 lookup 5"],
+  ];
+
+  expect(uplinkOf("n1", "192.0.2.1", hostOf(lines.map((line) => line.split(" "))), [])).toEqual({
+    node: "n1",
+    device: "ens3",
+    mtu: 9000,
+    hostRoutes: [...relied, "rule 100: from 10.128.0.0/14 lookup 5"],
+  });
+});
