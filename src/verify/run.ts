@@ -3,7 +3,7 @@ import { unless } from "../kube/errors.ts";
 import { pause } from "../kube/transport.ts";
 import { vipsIn } from "../mapping/ipfailover/parse.ts";
 import { type Change, withEdits } from "../model/changes.ts";
-import { sortedUnique } from "../model/collections.ts";
+import { groupBy, sortedUnique } from "../model/collections.ts";
 import { type Check, EVIDENCE_FORMAT, type Evidence, type Layer, type Moment } from "../model/evidence.ts";
 import { factsOf } from "../model/facts.ts";
 import type { Io } from "../model/io.ts";
@@ -57,6 +57,11 @@ function gist({ layer, subject, message }: Check): string {
   return `${layer} ${subject} ${message.replace(/\d+/g, "")}`;
 }
 
+/** The same fault; or, where its message begins with how many pods are ready, at least as many. */
+function noWorse(now: Check, before: Check): boolean {
+  return now.message === before.message || Number.parseInt(now.message, 10) >= Number.parseInt(before.message, 10);
+}
+
 function faultsOf({ checks }: Pick<Findings, "checks">): Check[] {
   return checks.filter(({ ok }) => !ok);
 }
@@ -107,9 +112,9 @@ class Verifier {
   /** In the baseline every fault is one that was there before. */
   #findings(ledger: Ledger, traffic?: Traffic): Findings {
     const { baseline, moment } = this.#of;
-    // Probes are matched with the baseline's one by one, and each of their faults begins with an article.
-    const known = new Set(baseline?.brokenBefore.filter(({ message }) => !message.startsWith("A ")).map(gist));
-    const old = (check: Check): boolean => !check.ok && (moment === "baseline" || known.has(gist(check)));
+    const known = groupBy(baseline?.brokenBefore ?? [], gist);
+    const old = (check: Check): boolean =>
+      !check.ok && (moment === "baseline" || (known.get(gist(check)) ?? []).some((before) => noWorse(check, before)));
     const { checks, notChecked } = ledger;
     return {
       ...traffic,
