@@ -41,10 +41,11 @@ export function backendsDenied({ service, decision }: OutsideService): Finding {
   });
 }
 
-export function hostBits(objects: readonly string[], cidr: string): Finding {
+export function hostBits(object: string, cidr: string): Finding {
   return finding("CIDR_HOST_BITS", {
-    objects,
-    message: `Both plugins ignore the host bits of ${cidr}, so the rule covers the whole network.`,
+    objects: [object],
+    details: [`${object}: ${cidr}`],
+    message: "Both plugins ignore a CIDR's host bits, so such a rule covers the whole network.",
     fix: "If a single address was meant, write it with /32 and plan again.",
   });
 }

@@ -59,7 +59,7 @@ function converted(policy: EgressNetworkPolicy, findings: Finding[]): EgressFire
   const { rules, respelled, hostBits: masked, invalid } = normalised(policy.spec.egress ?? []);
   const objects = [refOf(policy)];
   const listing = (lines: string[]): string[] => lines.map((line) => `${objects[0]}: ${line}`);
-  for (const cidr of masked) findings.push(hostBits(objects, cidr));
+  for (const cidr of masked) findings.push(hostBits(refOf(policy), cidr));
   if (respelled.length > 0) {
     findings.push(
       finding("FIREWALL_RULE_REWRITTEN", {

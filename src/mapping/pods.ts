@@ -1,4 +1,4 @@
-import { append, cached } from "../model/collections.ts";
+import { append, cached, groupBy } from "../model/collections.ts";
 import { WORKLOAD_KINDS } from "../model/kinds.ts";
 import { NAMESPACE_NAME_LABEL } from "../model/names.ts";
 import type { Namespace } from "../model/objects/core.ts";
@@ -7,13 +7,16 @@ import { hasFinished, type Pod, type PodTemplate, templateOf } from "../model/ob
 import { type LabelSelector, type Labels, matches } from "../model/selectors.ts";
 import type { Objects } from "../model/snapshot.ts";
 
-/** Pods and pod templates by namespace, and namespaces by label. */
+/** So few that testing each is quicker than a search of all. */
+const FEW_NAMESPACES = 100;
+
+/** Pods and pod templates by namespace, gathered on first use, and namespaces by label. */
 export interface PodIndex {
   /** The pods that hold an address of the pod network. */
-  readonly running: ReadonlyMap<string, readonly Pod[]>;
+  readonly running: () => ReadonlyMap<string, readonly Pod[]>;
   /** Templates as well as pods, so that what rests on them outlives a restart. */
-  readonly declared: ReadonlyMap<string, readonly PodTemplate[]>;
-  readonly onHostNetwork: ReadonlyMap<string, readonly PodTemplate[]>;
+  readonly declared: () => ReadonlyMap<string, readonly PodTemplate[]>;
+  readonly onHostNetwork: () => ReadonlyMap<string, readonly PodTemplate[]>;
   readonly labels: ReadonlyMap<string, Labels>;
   readonly namespacesMatching: (selector: LabelSelector) => string[];
 }
@@ -43,23 +46,40 @@ function namespaceSearch(labels: ReadonlyMap<string, Labels>): PodIndex["namespa
   };
 }
 
+function once<T>(make: () => T): () => T {
+  let made: T | undefined;
+  return () => {
+    made ??= make();
+    return made;
+  };
+}
+
 export function podIndex(objects: Objects): PodIndex {
-  const running = new Map<string, Pod[]>();
-  const declared = new Map<string, PodTemplate[]>();
-  const onHostNetwork = new Map<string, PodTemplate[]>();
-  for (const pod of objects.Pod) {
-    if (hasFinished(pod)) continue;
-    const namespace = pod.metadata.namespace ?? "";
-    append(pod.spec.hostNetwork ? onHostNetwork : declared, namespace, pod);
-    if (!pod.spec.hostNetwork && pod.status?.podIP) append(running, namespace, pod);
-  }
-  for (const workload of WORKLOAD_KINDS.flatMap((kind) => objects[kind])) {
-    const template = templateOf(workload);
-    if (!template) continue;
-    append(template.spec?.hostNetwork ? onHostNetwork : declared, workload.metadata.namespace ?? "", template);
-  }
+  const declaring = (hostNetwork: boolean): Map<string, PodTemplate[]> => {
+    const found = new Map<string, PodTemplate[]>();
+    for (const pod of objects.Pod) {
+      if (Boolean(pod.spec.hostNetwork) === hostNetwork && !hasFinished(pod))
+        append(found, pod.metadata.namespace ?? "", pod);
+    }
+    for (const kind of WORKLOAD_KINDS) {
+      for (const workload of objects[kind]) {
+        const template = templateOf(workload);
+        if (template && Boolean(template.spec?.hostNetwork) === hostNetwork)
+          append(found, workload.metadata.namespace ?? "", template);
+      }
+    }
+    return found;
+  };
+  const isRunning = (pod: Pod): boolean =>
+    !pod.spec.hostNetwork && pod.status?.podIP !== undefined && !hasFinished(pod);
   const labels = new Map(objects.Namespace.map((namespace) => [namespace.metadata.name, labelsOf(namespace)]));
-  return { running, declared, onHostNetwork, labels, namespacesMatching: namespaceSearch(labels) };
+  return {
+    running: once(() => groupBy(objects.Pod.filter(isRunning), ({ metadata }) => metadata.namespace ?? "")),
+    declared: once(() => declaring(false)),
+    onHostNetwork: once(() => declaring(true)),
+    labels,
+    namespacesMatching: namespaceSearch(labels),
+  };
 }
 
 /** Those of the pods that a peer of a policy in that namespace selects. */
@@ -71,7 +91,7 @@ export function selectedBy<T extends PodTemplate>(
 ): T[] {
   const namespaces = !namespaceSelector
     ? [namespace]
-    : pods === index.onHostNetwork
+    : pods.size < FEW_NAMESPACES
       ? [...pods.keys()].filter((name) => matches(namespaceSelector, index.labels.get(name)))
       : index.namespacesMatching(namespaceSelector);
   return namespaces.flatMap(

@@ -20,9 +20,13 @@ export function change(edit: Edit, step: ChangeStep, source: readonly string[], 
 }
 
 export function combined(parts: readonly Partial<Mapping>[]): Mapping {
-  return {
-    changes: parts.flatMap(({ changes }) => changes ?? []),
-    findings: parts.flatMap(({ findings }) => findings ?? []),
-    addresses: parts.flatMap(({ addresses }) => addresses ?? []),
-  };
+  const all: Mapping = { changes: [], findings: [], addresses: [] };
+  for (const part of parts) addTo(all, part);
+  return all;
+}
+
+export function addTo(all: Mapping, { changes = [], findings = [], addresses = [] }: Partial<Mapping>): void {
+  for (const one of changes) all.changes.push(one);
+  for (const one of findings) all.findings.push(one);
+  for (const one of addresses) all.addresses.push(one);
 }

@@ -22,6 +22,7 @@ export const dnsPort: Reviser = ({ objects, facts, podNetworks }) => {
       peers.some((peer) => peer.namespaceSelector || internal.some((cidr) => touches(blockRanges(peer), cidr))));
   return (draft, findings) => {
     const rules = draft.rules.filter(leadsToDns);
+    if (rules.length === 0) return draft;
     const allows = (number: number, protocol: string): boolean =>
       rules.some(({ ports }) => admitsPort(ports, protocol, number));
     if ((allows(53, "UDP") || allows(53, "TCP")) && !allows(port, "UDP") && !allows(port, "TCP")) {
@@ -45,7 +46,7 @@ export const ipBlocks: Reviser =
         for (const text of ipBlock ? [ipBlock.cidr, ...(ipBlock.except ?? [])] : []) {
           const objects = [refOf(draft.policy)];
           const cidr = parseCidr(text);
-          if (hasHostBits(text)) findings.push(hostBits(objects, text));
+          if (hasHostBits(text)) findings.push(hostBits(refOf(draft.policy), text));
           if (!cidr || !podNetworks.some((network) => overlaps(cidr, network) && !covers(cidr, network))) continue;
           findings.push(
             finding("POLICY_POD_ADDRESSES", {

@@ -13,12 +13,15 @@ export interface Addition extends PolicyRule {
 
 /** OVN loses an entry with no port when the same rule also lists a number for that protocol. */
 export function lostProtocols({ rules }: Draft): Addition[] {
-  return rules.flatMap((rule) => {
-    const numbered = (protocol = "TCP"): boolean =>
-      rule.ports.some((other) => other.port !== undefined && (other.protocol ?? "TCP") === protocol);
-    const ports = rule.ports.filter(({ port, protocol }) => port === undefined && numbered(protocol));
-    return ports.length > 0 ? { ...rule, ports, why: "a protocol with no port means all its ports" } : [];
-  });
+  return rules
+    .filter(({ ports }) => ports.some(({ port }) => port === undefined))
+    .flatMap((rule) => {
+      const numbered = new Set(
+        rule.ports.filter(({ port }) => port !== undefined).map(({ protocol }) => protocol ?? "TCP"),
+      );
+      const ports = rule.ports.filter(({ port, protocol }) => port === undefined && numbered.has(protocol ?? "TCP"));
+      return ports.length > 0 ? { ...rule, ports, why: "a protocol with no port means all its ports" } : [];
+    });
 }
 
 /** Gives the rules that admit what only the SDN reads into a policy's peers. */

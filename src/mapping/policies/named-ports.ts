@@ -20,7 +20,7 @@ export const namedPorts: Reviser = ({ pods, settings }) => {
 
   function numbersAt(namespace: string, peer: PolicyPeer, { port, protocol = "TCP" }: PolicyPort): number[] {
     return cached(known, JSON.stringify([peer.namespaceSelector ? "" : namespace, peer, port, protocol]), () => {
-      const ports = selectedBy(pods, pods.declared, namespace, peer)
+      const ports = selectedBy(pods, pods.declared(), namespace, peer)
         .flatMap(({ spec }) => spec?.containers ?? [])
         .flatMap((container) => container.ports ?? [])
         .filter((one) => one.name === port && (one.protocol ?? "TCP") === protocol);

@@ -32,8 +32,8 @@ export const narrowing: Reviser = (context) => {
 
   const selectsHostPods = (namespace: string, peer: PolicyPeer): boolean =>
     peer.namespaceSelector
-      ? cached(known, JSON.stringify(peer), () => selectedBy(pods, pods.onHostNetwork, namespace, peer).length > 0)
-      : selectedBy(pods, pods.onHostNetwork, namespace, peer).length > 0;
+      ? cached(known, JSON.stringify(peer), () => selectedBy(pods, pods.onHostNetwork(), namespace, peer).length > 0)
+      : selectedBy(pods, pods.onHostNetwork(), namespace, peer).length > 0;
 
   const admitsHosts = (namespace: string, { peers }: PolicyRule): boolean =>
     peers.some((peer) => isAnyAddress(peer) || hosts.admitsNetid0(namespace, peer)) || hosts.admitsGateways(peers);

@@ -3,7 +3,7 @@ import { cached } from "../../model/collections.ts";
 import { pathOf, refOf } from "../../model/objects/meta.ts";
 import type { Direction, PolicyPeer, PolicyPort } from "../../model/objects/policy.ts";
 import { selectsAll } from "../../model/selectors.ts";
-import { selectedBy } from "../pods.ts";
+import { type PodIndex, selectedBy } from "../pods.ts";
 import { ask, type Choice } from "../questions.ts";
 import { blockRanges, cidrsOf } from "../ranges.ts";
 import { releaseHas } from "../tables.ts";
@@ -31,38 +31,49 @@ function total<T>(items: readonly T[], flowsOf: (item: T) => number): number {
   return items.length === 0 ? 1 : items.reduce((sum, item) => sum + flowsOf(item), 0);
 }
 
-export const oversizedPolicies: Reviser = ({ facts, pods, settings }) => {
-  const limited = releaseHas(facts.version, "sdnFullNetworkPolicy");
+/** Gives the number of flows that the SDN makes of a policy, given a way to count the pods that a peer selects. */
+function flowCounter(
+  pods: PodIndex,
+  podsIn: (namespace: string, peer: PolicyPeer) => number,
+): (draft: Draft) => number {
   const counts = new Map<string, number>();
 
   function peerFlows(namespace: string, direction: Direction, peer: PolicyPeer): number {
     const { ipBlock, namespaceSelector, podSelector } = peer;
     if (ipBlock) return ipBlock.except ? cidrsOf(blockRanges(peer)).length : Number(!ipBlock.cidr.includes(":"));
-    if (!namespaceSelector) {
-      const byNetid = direction === "Ingress" && selectsAll(podSelector ?? {});
-      return byNetid ? 1 : selectedBy(pods, pods.running, namespace, peer).length;
-    }
+    if (!namespaceSelector)
+      return direction === "Ingress" && selectsAll(podSelector ?? {}) ? 1 : podsIn(namespace, peer);
     if (!podSelector && selectsAll(namespaceSelector)) return 1;
     return cached(counts, direction + JSON.stringify(peer), () =>
       direction === "Ingress" && !podSelector
         ? pods.namespacesMatching(namespaceSelector).length
-        : selectedBy(pods, pods.running, namespace, peer).length,
+        : podsIn(namespace, peer),
     );
   }
 
-  function flowsOf({ namespace, podSelector, rules }: Draft): number {
+  return ({ namespace, podSelector, rules }) => {
     let flows = 0;
     for (const { direction, peers, ports } of rules) {
       flows += total(peers, (peer) => peerFlows(namespace, direction, peer)) * total(ports, portFlows);
     }
-    const mayBeLarge = flows * (pods.running.get(namespace)?.length ?? 0) >= TOO_MANY_FLOWS || flows >= TOO_MANY_FLOWS;
-    return selectsAll(podSelector) || !mayBeLarge
-      ? flows
-      : flows * selectedBy(pods, pods.running, namespace, { podSelector }).length;
-  }
+    return selectsAll(podSelector) ? flows : flows * podsIn(namespace, { podSelector });
+  };
+}
+
+export const oversizedPolicies: Reviser = ({ facts, pods, settings }) => {
+  const limited = releaseHas(facts.version, "sdnFullNetworkPolicy");
+  const running = pods.running();
+  // Nearly every policy is small even if its selectors match all pods, and that needs no look at their labels.
+  const atMost = flowCounter(pods, (namespace, { namespaceSelector }) =>
+    (namespaceSelector ? pods.namespacesMatching(namespaceSelector) : [namespace]).reduce(
+      (sum, name) => sum + (running.get(name)?.length ?? 0),
+      0,
+    ),
+  );
+  const exactly = flowCounter(pods, (namespace, peer) => selectedBy(pods, running, namespace, peer).length);
 
   return (draft, findings) => {
-    if (!limited || flowsOf(draft) < TOO_MANY_FLOWS) return draft;
+    if (!limited || atMost(draft) < TOO_MANY_FLOWS || exactly(draft) < TOO_MANY_FLOWS) return draft;
     const decision = ask(settings, OVERSIZED, [pathOf(draft.policy), draft.namespace]);
     findings.push(
       decision.finding({

@@ -151,13 +151,18 @@ export function answering(answers) {
   };
 }
 
+/** Through JSON, which drops the fields that the builders leave undefined. */
+export function readAsInput(objects) {
+  return snapshotOf(JSON.parse(JSON.stringify(objects)));
+}
+
 export function inputOf(snapshot, { strategy = "offline", ...given } = {}) {
   const [facts, settings] = [factsOf(snapshot), settingsSchema.parse(given)];
   return { snapshot, facts, settings, strategy, network: targetNetwork(facts, snapshot, settings, strategy) };
 }
 
 export function mapped(objects, settings = {}) {
-  const input = inputOf(snapshotOf(JSON.parse(JSON.stringify(objects))), settings);
+  const input = inputOf(readAsInput(objects), settings);
   const { changes, addresses, ...rest } = mapCluster(input);
   const findings = mergeFindings(rest.findings);
   const after = withEdits(input.snapshot, changes);
