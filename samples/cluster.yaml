@@ -208,6 +208,7 @@ metadata: { name: card-network-only, namespace: payments, labels: { argocd.argop
 spec:
   egress:
     - { type: Allow, to: { cidrSelector: 198.51.100.0/24 } }
+    - { type: Allow, to: { cidrSelector: 192.0.2.200/32 } }
     - { type: Deny, to: { cidrSelector: 0.0.0.0/32 } }
 ---
 apiVersion: argoproj.io/v1alpha1

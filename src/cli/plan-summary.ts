@@ -3,16 +3,12 @@ import { join } from "node:path";
 import { summarizeFlows } from "../analysis/summary.ts";
 import { groupBy } from "../model/collections.ts";
 import { blockersOf, type Finding } from "../model/findings.ts";
+import { FLOW_CHANGES } from "../model/flows.ts";
 import type { Plan } from "../model/plan.ts";
 import { count, duration, listSome, printable, shellWord } from "../model/text.ts";
 import { paint } from "./io.ts";
 
-const WAYS = [
-  ["opened", "opens"],
-  ["closed", "closes"],
-  ["sourceChanged", "source"],
-  ["unknown", "unknown"],
-] as const;
+const LABELS = { opened: "opens", closed: "closes", sourceChanged: "source", unknown: "unknown" };
 const MOST_FLOW_LINES = 4;
 const MOST_DETAILS = 3;
 
@@ -30,11 +26,15 @@ function wrapped(text: string, indent: string): string {
 }
 
 function flowLines({ flows }: Plan): string[] {
-  return WAYS.flatMap(([way, label]) => {
-    const lines = flows[way].slice(0, MOST_FLOW_LINES).map(({ summary }) => summary);
-    if (flows[way].length > lines.length) lines.push(`and ${flows[way].length - lines.length} more in the report`);
-    return lines.map((line) => `  ${label.padEnd(8)}${wrapped(line, " ".repeat(10)).trimStart()}`);
+  const lines = FLOW_CHANGES.flatMap((way) => {
+    const summaries = flows[way].map(({ summary }) => summary);
+    const hidden = summaries.length - MOST_FLOW_LINES;
+    const shown =
+      hidden > 1 ? [...summaries.slice(0, MOST_FLOW_LINES), `and ${hidden} more groups, in the report`] : summaries;
+    return shown.map((line) => `  ${LABELS[way].padEnd(8)}${wrapped(line, " ".repeat(10)).trimStart()}`);
   });
+  const rest = `of those that the input shows, only these ${flows.unknown.length > 0 ? "change or are unknown" : "change"}.`;
+  return [`${paint("bold", "Flows:")} ${lines.length > 0 ? rest : summarizeFlows(flows)}`, ...lines];
 }
 
 function strategyLines({ strategy, choice, estimate, steps, changes }: Plan): string[] {
@@ -45,7 +45,7 @@ function strategyLines({ strategy, choice, estimate, steps, changes }: Plan): st
     wrapped(choice.reason, "  "),
     ...choice.alternatives
       .filter((other) => other.obstacles.length === 0 && other.strategy !== "export")
-      .map((other) => wrapped(`${other.strategy} would take ${cost(other.estimate)}.`, "  ")),
+      .map((other) => wrapped(`With ${other.strategy}: ${cost(other.estimate)}.`, "  ")),
   ];
 }
 
@@ -73,7 +73,6 @@ export function planSummary(plan: Plan, dir: string): string {
   const size = `${count(inventory.Node ?? 0, "node")}, ${count(inventory.Namespace ?? 0, "namespace")}`;
   const reports = ["report.html", "report.md"].map((name) => join(dir, name)).filter((path) => existsSync(path));
   return [
-    `${paint("bold", "Flows:")} ${wrapped(`Flows: ${summarizeFlows(plan.flows)}`, "").slice("Flows: ".length)}`,
     ...flowLines(plan),
     "",
     `${paint("bold", `Cluster: ${cluster.name}.`)} ${printable(cluster.version)}${cluster.versionAssumed ? " (assumed)" : ""}, ${cluster.mode} mode, ${size}.`,

@@ -1,9 +1,9 @@
-import { dump } from "js-yaml";
 import type { Change } from "../model/changes.ts";
 import { append, groupBy } from "../model/collections.ts";
 import { refOf } from "../model/objects/meta.ts";
 import type { Plan } from "../model/plan.ts";
 import { listSome, printable } from "../model/text.ts";
+import { yamlText } from "../model/yaml.ts";
 
 const MEANINGS = {
   create: "Whole objects, to create.",
@@ -16,8 +16,9 @@ function comment(text: string): string {
 }
 
 function documentOf({ object, reason, source, step }: Change): string {
+  const { apiVersion, kind, metadata, ...rest } = object;
   const origin = source.length > 0 ? `, from ${listSome(source, 3)}` : "";
-  return `---\n${comment(reason)}${comment(`Step ${step}${origin}.`)}${dump(object, { noRefs: true, lineWidth: -1 })}`;
+  return `---\n${comment(reason)}${comment(`Step ${step}${origin}.`)}${yamlText({ apiVersion, kind, metadata, ...rest })}`;
 }
 
 function manifestOf({ action, object }: Change): string {

@@ -7,6 +7,7 @@ import { drivesOperator } from "./check.ts";
 
 /** Something that the input does not show, and what therefore went unchecked. */
 export interface Gap {
+  /** Those that `collectCommand` can be asked for. */
   readonly kinds: readonly Kind[];
   readonly text: string;
 }
@@ -62,13 +63,24 @@ export function isUnknown({ snapshot }: Pick<PlanningInput, "snapshot">, kind: K
   return !snapshot.listed.includes(kind);
 }
 
+/** `oc get` fails as a whole when the cluster lacks one of the kinds that it is given. */
+function isSurelyServed(kind: Kind, input: PlanningInput): boolean {
+  if (kind === "DeploymentConfig") return input.strategy !== "direct";
+  return kind === "NetworkAttachmentDefinition" ? drivesOperator(input) : kind !== "NodeNetworkConfigurationPolicy";
+}
+
 function missingKinds(input: PlanningInput): Gap[] {
   return TOPICS.flatMap(({ kinds, unchecked, matters }): Gap[] => {
     const absent = kinds.filter(
       (kind) => isUnknown(input, kind) && !(kind === "Endpoints" && !isUnknown(input, "EndpointSlice")),
     );
     if (absent.length === 0 || matters?.(input) === false) return [];
-    return [{ kinds: absent, text: `Not exported: ${absent.join(", ")}. Not checked: ${unchecked}.` }];
+    return [
+      {
+        kinds: absent.filter((kind) => isSurelyServed(kind, input)),
+        text: `Not exported: ${absent.join(", ")}. Not checked: ${unchecked}.`,
+      },
+    ];
   });
 }
 

@@ -21,14 +21,18 @@ const MOMENTS: Record<ChangeStep, GitMoment> = {
 };
 const ACTIONS = { create: "add", patch: "edit", delete: "delete" } as const;
 
-/** Finds objects by their `refOf`, indexing only the kinds that are asked for. */
-function finder(objects: Objects): (ref: string) => KubeObject | undefined {
+/** Gives the application of an object by its `refOf`. Only the kinds that are asked for are gone through. */
+function ownersByRef(
+  objects: Objects,
+  ownerOf: (object: KubeObject) => GitOwner | undefined,
+): (ref: string) => GitOwner | undefined {
   const indexes = new Map<string, Map<string, KubeObject>>();
   return (ref) => {
     const kind = ref.slice(0, ref.indexOf("/"));
-    const known =
+    const known: KubeObject[] =
       kind === "Network" ? objects.OperatorNetwork : Object.hasOwn(objects, kind) ? objects[kind as Kind] : [];
-    return cached(indexes, kind, () => indexBy<KubeObject, string>(known, refOf)).get(ref);
+    const owned = cached(indexes, kind, () => indexBy(known.filter(ownerOf), refOf)).get(ref);
+    return owned && ownerOf(owned);
   };
 }
 
@@ -51,12 +55,11 @@ function fileOf({ tool, application }: GitOwner, when: GitMoment): string {
 export function gitOpsAdvice({ snapshot: { objects }, changes, strategy }: CheckInput): GitOpsAdvice[] {
   if (strategy === "export") return [];
   const ownerOf = gitOwners(objects);
-  const find = finder(objects);
+  const ownerAt = ownersByRef(objects, ownerOf);
   const edits = new Map<GitOwner, GitEdit[]>();
   for (const change of changes) {
     const owner = anchorsOf(change)
-      .map((ref) => find(ref))
-      .map((anchor) => anchor && ownerOf(anchor))
+      .map(ownerAt)
       .find((found) => found !== undefined);
     if (!owner) continue;
     const when = MOMENTS[change.step];

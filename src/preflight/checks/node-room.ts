@@ -4,7 +4,7 @@ import type { Finding } from "../../model/findings.ts";
 import { SDN_NAMESPACE } from "../../model/names.ts";
 import { isControlPlane, type Node } from "../../model/objects/core.ts";
 import { refOf } from "../../model/objects/meta.ts";
-import { hasFinished, type PodSpec } from "../../model/objects/workloads.ts";
+import { type Container, hasFinished, type PodSpec } from "../../model/objects/workloads.ts";
 import { about, type CheckInput, drivesOperator } from "../check.ts";
 import { NODE_REQUESTS } from "../tables.ts";
 
@@ -20,13 +20,17 @@ export function parseQuantity(text: string): number {
   return Number(digits) * (binary ? 1024 : 1000) ** power || 0;
 }
 
+/** `quantities` holds those that were parsed before: a cluster has few different ones. */
+function amountOf({ resources }: Container, name: string, quantities: Map<string, number>): number {
+  const text = resources?.requests?.[name];
+  return text === undefined ? 0 : cached(quantities, text, () => parseQuantity(text));
+}
+
 /** As the scheduler counts it: init containers run one at a time, before the others. */
 function requestOf(spec: PodSpec, name: string, quantities: Map<string, number>): number {
-  const amountOf = (text: string | undefined): number =>
-    text === undefined ? 0 : cached(quantities, text, () => parseQuantity(text));
   let total = 0;
-  for (const { resources } of spec.containers ?? []) total += amountOf(resources?.requests?.[name]);
-  for (const { resources } of spec.initContainers ?? []) total = Math.max(total, amountOf(resources?.requests?.[name]));
+  for (const container of spec.containers ?? []) total += amountOf(container, name, quantities);
+  for (const container of spec.initContainers ?? []) total = Math.max(total, amountOf(container, name, quantities));
   return total;
 }
 
