@@ -60,6 +60,14 @@ export class Lab {
     return this.startMigrate(args, options).done;
   }
 
+  /** Runs `migrate`. If it fails, throws with its output and with what ails the pods. */
+  async succeed(args: string[], options: RunOptions = {}): Promise<Result> {
+    const result = await this.migrate(args, options);
+    if (result.status === 0) return result;
+    const { status, stdout, stderr } = result;
+    throw new Error(`migrate ${args.join(" ")} exited ${status}:\n${stdout}\n${stderr}\n${await this.diagnose()}`);
+  }
+
   kubectl(...args: string[]): Promise<string> {
     return outputOf(this.workstation(["kubectl", ...args]), { env: this.environment });
   }

@@ -32,10 +32,14 @@ export function supervise([file, ...args]: string[]): void {
 export async function until<T>(what: string, attempt: () => T | Promise<T>, seconds = 400): Promise<T> {
   const started = Date.now();
   for (let round = 0; ; round++) {
-    const result = await (async () => attempt())().catch((error) => {
-      if (round % 20 === 0) console.error(`Waiting for ${what}: ${error.message}`);
-    });
-    if (result) return result;
+    let reason = "";
+    try {
+      const result = await attempt();
+      if (result) return result;
+    } catch (error) {
+      reason = `: ${error.message}`;
+    }
+    if (round % 20 === 5) console.error(`Waiting for ${what}${reason}`);
     if (Date.now() - started > seconds * 1000) die(`error: ${what} did not come up, exiting`);
     await sleep(Math.min(20 + round * 10, 500));
   }
