@@ -52,6 +52,8 @@ export class Coverage {
       if (this.#seen.insights.has(kind) && !ofNamespaces) return true;
       if (!this.#seen.gather.has(kind)) return false;
       if (kind === "NetNamespace") return hasNetNamespaces;
+      // A gather has only those that belong to an operator.
+      if (kind === "ClusterRole") return false;
       // These live in one of the platform's namespaces, which every gather has.
       return !ofNamespaces || hasNamespaces || ["IngressController", "MachineSet", "Machine"].includes(kind);
     };

@@ -103,7 +103,7 @@ export class Input {
       const file = join(folder, name);
       try {
         const role = roleWithin(root, file);
-        if (role.namespace) this.#collector.coverage.gathered.add(role.namespace);
+        if (role.reach === "gather" && role.namespace) this.#collector.coverage.gathered.add(role.namespace);
         const stats = await stat(file).catch((error) => {
           if (role.is === "data") throw error;
         });
@@ -150,7 +150,7 @@ export class Input {
     for await (const { path, open } of members) {
       if (++this.#members > LIMITS.archiveEntries) throw overLimit(archive, "the archive has too many files.");
       const role = roleOf(path);
-      if (role.namespace) this.#collector.coverage.gathered.add(role.namespace);
+      if (role.reach === "gather" && role.namespace) this.#collector.coverage.gathered.add(role.namespace);
       if (role.is === "ignored") continue;
       const file = `${archive.file}/${path.replace(/^\.?\//, "")}`;
       const bytes = compressed ? this.#counted(file, open()) : open();

@@ -15,9 +15,10 @@ const GATHERED_NAMESPACE =
 const GATHERED_CLUSTER = /(?:^|\/)cluster-scoped-resources\/(.+)/;
 const NEVER_NEEDED = /^(core\/(secrets|events)|events\.k8s\.io\/|(apiextensions\.k8s|oauth\.openshift)\.io\/)/;
 const LOGS = /\.log(\.[\w-]+)*$|(^|\/)(audit_logs|host_service_logs|static-pods|insights-data|etcd_info|monitoring)\//;
-const CLUTTER = /(^|\/)(\.git|__MACOSX|node_modules|\.\.[\w.]+)\/|(^|\/)\._/;
+const CLUTTER =
+  /(^|\/)(\.git|__MACOSX|node_modules|\.\.[\w.]+)\/|(^|\/)(\._|(timestamp|version|event-filter\.html|(must-)?gather\.logs)$)/;
 const INSIGHTS =
-  /(^|\/)(config\/(netnamespaces\.json|(clusteroperator|pod|pdbs|machineconfigs|configmaps)\/.+)|conditional\/namespaces\/.+|machinesets\/[^/]+\/[^/]+\.json)$/;
+  /(^|\/)(config\/(netnamespaces\.json|(clusteroperator|pod|pdbs|machines|machineconfigs|configmaps)\/.+)|conditional\/namespaces\/.+|machinesets\/[^/]+\/[^/]+\.json)$/;
 
 export function roleOf(path: string): Role {
   if (CLUTTER.test(path)) return { is: "ignored", reach: "export" };
@@ -25,7 +26,8 @@ export function roleOf(path: string): Role {
   const [, namespace, inNamespace] = (inCluster ? undefined : GATHERED_NAMESPACE.exec(path)) ?? [];
   const gathered = inCluster ?? inNamespace;
   if (INSIGHTS.test(path) || insightsKind(path)) {
-    return { is: path.endsWith(".json") ? "unknown" : "ignored", reach: "insights" };
+    const owner = /\/clusteroperator\/[^/]+\/[^/]+\/([^/]+)\/[^/]+$/.exec(path)?.[1];
+    return { is: path.endsWith(".json") ? "unknown" : "ignored", reach: "insights", namespace: owner };
   }
   if (gathered === undefined) {
     const isSecret = /(^|\/)secrets?\.(ya?ml|json)(\.gz)?$/.test(path) && !/namespaces?\/secrets?\./.test(path);
@@ -33,7 +35,9 @@ export function roleOf(path: string): Role {
     return { is: isSecret || isLog ? "ignored" : "unknown", reach: "export" };
   }
   const needed = /\.(ya?ml|json)(\.gz)?$/.test(gathered) && !NEVER_NEEDED.test(gathered);
-  return { is: needed ? "data" : "ignored", reach: "gather", namespace };
+  // An Insights archive has these folders too, with JSON files that state no kind.
+  const is = gathered.endsWith(".json") ? "unknown" : "data";
+  return { is: needed ? is : "ignored", reach: "gather", namespace };
 }
 
 /** Whether the start of a file is that of objects, of one of the two tables, or of a summary of NetNamespaces. */

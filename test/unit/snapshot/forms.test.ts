@@ -77,8 +77,8 @@ test.each<[string, () => string | Buffer]>([
   ["a gather as tar.gz", () => gzipSync(t.tarOf(gather))],
   ["a gather as zip", () => t.zipOf(gather)],
   ["a tar.gz in a zip in a tar", () => t.tarOf({ "a.zip": t.zipOf({ "b.tgz": gzipSync(t.tarOf(gather)) }) })],
-])("reads %s as the clean export", async (name, content) => {
-  expectClean(await read(content()), /gather|in a zip/.test(name) ? ["INPUT_SKIPPED"] : []);
+])("reads %s as the clean export", async (_, content) => {
+  expectClean(await read(content()));
 });
 
 test.each([

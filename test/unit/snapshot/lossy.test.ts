@@ -98,6 +98,9 @@ describe("partial sets", () => {
         "config/netnamespaces.json": json([{ name: "default", egressIPs: null, netID: 0 }]),
         "config/pod/tenant-00000/web.json": bare(ofKind("Pod")[0]),
         "config/pod/tenant-00000/api.json": json(ofKind("Pod")[1]),
+        "cluster-scoped-resources/rbac.authorization.k8s.io/clusterroles/admin.json": json({
+          metadata: { name: "admin" },
+        }),
         "config/ingress.json": json({ metadata: { name: "cluster" }, spec: {} }),
         "config/configmaps/openshift-config/install/config": "apiVersion: v1\nmetadata:\n  name: prod\n",
         "events/shop.json": json({ items: [{ namespace: "shop", reason: "Failed" }] }),
