@@ -1,4 +1,5 @@
 import type { PlanningInput } from "../../model/planning.ts";
+import type { Snapshot } from "../../model/snapshot.ts";
 import { isOnPodNetwork } from "./recycle.ts";
 
 /** The controller manager and the scheduler, at their default request rates. */
@@ -16,7 +17,16 @@ export interface Estimates {
   readonly rollback: number;
 }
 
+const known = new WeakMap<Snapshot, Estimates>();
+
+/** Every step asks, and the answer takes a pass over all pods. */
 export function estimatesOf({ snapshot }: PlanningInput): Estimates {
+  const estimates = known.get(snapshot) ?? estimate(snapshot);
+  known.set(snapshot, estimates);
+  return estimates;
+}
+
+function estimate(snapshot: Snapshot): Estimates {
   const nodes = Math.max(1, snapshot.objects.Node.length);
   const pods = snapshot.objects.Pod.filter(isOnPodNetwork).length;
   const fanOut = 10 + Math.ceil(nodes / PODS_PER_SECOND);

@@ -22,8 +22,9 @@ const TASKS = {
   forget: "The tool's files could not be removed",
 };
 export type Task = keyof typeof TASKS;
+export const TASK_NAMES = Object.keys(TASKS) as Task[];
 
-const SCRIPTS = ["gateway", "common", ...Object.keys(TASKS)];
+const SCRIPTS = ["gateway", "common", ...TASK_NAMES];
 /** The kubelet restarts a container at once the first time, and a script that fails twice will fail again. */
 const TASK_RESTARTS = 1;
 
@@ -39,7 +40,7 @@ const plugin = z.strictObject({
 });
 const LEFTOVERS = z.strictObject({ sdn: plugin, ovn: plugin }).parse(table);
 
-export function taskEnvironment(plan: Plan, site: Values): Record<string, unknown> {
+function taskEnvironment(plan: Plan, site: Values): Record<string, unknown> {
   const leftovers = Object.entries(LEFTOVERS).flatMap(([name, { bridge, chains, cniConfigs, cniBinaries, paths }]) =>
     Object.entries({
       BRIDGE: bridge,
@@ -151,7 +152,7 @@ export async function runOnNodes(context: RunContext, task: Task, options: TaskO
 export async function sweepTasks(context: RunContext): Promise<void> {
   const { cluster, plan } = context;
   const site = await siteOf(cluster, plan);
-  const all = (Object.keys(TASKS) as Task[]).map((task) => taskObjects(task, plan, site, {}));
+  const all = TASK_NAMES.map((task) => taskObjects(task, plan, site, {}));
   await inParallel(all, (objects) => discard(context, objects));
   await awaitRemoved(
     context,

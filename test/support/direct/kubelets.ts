@@ -77,6 +77,7 @@ export async function runControllers(world): Promise<void> {
 }
 
 let addresses = 0;
+const removed = new Set();
 
 function statusOf({ spec }, crash: string | undefined) {
   const terminated = { exitCode: 1, reason: "Error", message: crash };
@@ -94,8 +95,9 @@ export async function runKubelets({ api, seen, crashing }): Promise<void> {
     const node = seen.Node.get(spec.nodeName);
     if (node && !isTrue(node, "Ready")) continue;
     if (metadata.deletionTimestamp || !node) {
-      const options = { gracePeriodSeconds: 0, preconditions: { uid: metadata.uid } };
-      await api.call("DELETE", urlOf(K.Pod, metadata.name, metadata.namespace), options);
+      // Once only: by a second time, the name may be its successor's.
+      if (!removed.has(metadata.uid)) await api.remove(K.Pod, pathOf(pod));
+      removed.add(metadata.uid);
     } else if (status.phase === "Pending") {
       const crash = crashing.get(`${metadata.ownerReferences?.[0].name}@${spec.nodeName}`);
       await api.patch(K.Pod, pathOf(pod), { metadata: { uid: metadata.uid }, status: statusOf(pod, crash) }, "/status");

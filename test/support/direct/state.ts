@@ -18,7 +18,9 @@ const COUNTERS = ["deprecated.daemonset.template.generation", "deployment.kubern
 export async function clusterState(api: Rest): Promise<Record<string, object>> {
   const state = {};
   for (const collection of COLLECTIONS) {
-    for (const { metadata, status, ...content } of await api.list(collection)) {
+    const answer = await api.request("GET", collection);
+    // After `finalize`, the SDN's kinds are not served.
+    for (const { metadata, status, ...content } of answer.status === 404 ? [] : answer.body.items) {
       const { namespace = "", name, uid, labels } = metadata;
       const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !COUNTERS.includes(key));
       state[`${collection}/${namespace}/${name}`] = { ...content, uid, labels, annotations };
