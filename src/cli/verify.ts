@@ -6,6 +6,7 @@ import { EXIT, UserError } from "../model/errors.ts";
 import { type Evidence, LAYERS, type Layer } from "../model/evidence.ts";
 import { writeAtomically } from "../model/files.ts";
 import type { Io } from "../model/io.ts";
+import { KINDS } from "../model/kinds.ts";
 import { type VerifySettings, verifySettings } from "../model/settings/verify.ts";
 import { count } from "../model/text.ts";
 import type { Transport } from "../ovsdb/client.ts";
@@ -71,9 +72,13 @@ async function ofCluster(options: VerifyOptions, io: Io, signal: AbortSignal): P
   }
   const { plan, journal } = migration ?? {};
   const rolledBack = journal?.phase === "rolled-back";
-  if (journal?.phase === "applying" && journal.steps.every(({ state }) => state === "pending")) {
+  // A plan that was carried out by hand can be verified too.
+  if (
+    journal?.phase === "applying" &&
+    (await cluster.list(KINDS.DaemonSet, { fieldSelector: "metadata.name=ovnkube-node" })).length === 0
+  ) {
     throw new UserError("NOT_APPLIED", {
-      summary: "The plan has not been applied, so the cluster does not run OVN yet.",
+      summary: "The cluster does not run OVN yet, so there is nothing to verify.",
       fix: "Run `migrate apply`.",
       exit: EXIT.failed,
     });

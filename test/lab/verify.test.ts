@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readRun } from "../../src/cutover/store.ts";
 import { outputOf, type Running } from "../support/cli.ts";
-import { lacks } from "../support/tiers.ts";
+import { CHECKOUT, lacks } from "../support/tiers.ts";
 import { waitFor } from "../support/wait.ts";
 import { nodesReady } from "./support/cluster.ts";
 import type { Lab } from "./support/lab.ts";
@@ -129,6 +129,17 @@ describe.skipIf(lacks({ tier: "lab" }))("verify, on a multitenant cluster", () =
     );
     expect(after.coverage.podClasses.covered).toBe(after.coverage.podClasses.total);
     expect(readFileSync(join(plan, "report.md"), "utf8")).toContain(`${after.probes.length} probes`);
+  });
+
+  test("the probes that a live migration repeats between two groups of nodes notice a cut tunnel", async () => {
+    const script = join(import.meta.dirname, "verify-sides.ts");
+    const probing = () =>
+      lab.start([process.execPath, "--import", "tsx", script, plan, "n1", "n2,n3"], { cwd: CHECKOUT }).done;
+
+    const { stdout, stderr } = await whileDropping(['oifname "to-n3" udp dport 6081'], probing);
+
+    expect(stdout, stderr).toMatch(/^Node\/n3: .* from a pod on n3 to a pod on n1/m);
+    expect(stdout.split("\n").filter((line) => line && !/n3|service:/.test(line))).toEqual([]);
   });
 
   test("real packets show a wrong MTU, a firewall that failed open, lost isolation and a VIP with two holders", async () => {

@@ -1,4 +1,5 @@
 import { type Evaluator, evaluatorOf } from "../../analysis/evaluate.ts";
+import { podClasses } from "../../analysis/pod-classes.ts";
 import { cached, groupBy, indexBy } from "../../model/collections.ts";
 import type { Check, Coverage, Probe, ProbeKind, ProbeResult } from "../../model/evidence.ts";
 import { factsOf } from "../../model/facts.ts";
@@ -12,7 +13,6 @@ import { runsOnPodNetwork } from "../pods.ts";
 import { type Attempt, arrived, type Conditions, makeAttempts, type Sighting } from "./attempts.ts";
 import { Cast, workloadOf } from "./cast.ts";
 import { chooseProbes, idOf, probeable, type Route, type Stage, subjectOf } from "./choose.ts";
-import { podClasses } from "./classes.ts";
 import { type Fleet, PROBE_NAMESPACE } from "./fleet.ts";
 import { type Host, uplinkOf, uplinkTooSmall } from "./hosts.ts";
 import { faultOf, type Prediction, wasBroken } from "./judge.ts";
@@ -184,7 +184,7 @@ export async function probeTraffic(fleet: Fleet, trial: Trial, ledger: Ledger): 
     ...trial,
     cast,
     podRanges,
-    classes: podClasses(promised.objects),
+    classes: podClasses(promised).filter(([pod]) => pod?.metadata.namespace !== PROBE_NAMESPACE),
     predict: (probe) => predictionOf(probe)?.verdict,
   };
   const before = indexBy(trial.baseline, idOf);

@@ -132,7 +132,7 @@ class ServiceCheck {
       const fixed = typeof entry.vip === "string" ? entry.vip : template;
       const shared = this.#find(everywhere, entry.port, fixed);
       // The usual case: one row serves every node in the same way, so one node stands for all.
-      const uniform = shared && !entry.localOnly && onNode.size === 0 && !shared.vips.get(fixed)?.startsWith("^");
+      const uniform = onNode.size === 0 && (!shared || (!entry.localOnly && !shared.vips.get(fixed)?.startsWith("^")));
       for (const node of uniform ? nodes.slice(0, 1) : nodes) {
         for (const vip of typeof entry.vip === "string" ? [entry.vip] : entry.vip(node)) {
           const own = this.#find(onNode.get(node.name) ?? [], entry.port, vip);

@@ -25,6 +25,8 @@ export class Zone {
   readonly masquerade: Cidr;
   /** Older releases have no route to it. */
   readonly masqueradeIsRouted: boolean;
+  /** In older releases port groups have plain names, and no record of what they belong to. */
+  readonly predatesOwners: boolean;
 
   constructor(intent: Intent, nb: Northbound, ledger: Ledger) {
     this.intent = intent;
@@ -40,12 +42,8 @@ export class Zone {
       ({ port, prefix }) => port.startsWith("rtoe-") && prefix.startsWith("169.254."),
     );
     this.masquerade = parseCidr(route?.prefix) ?? (parseCidr(DEFAULT_MASQUERADE) as Cidr);
+    this.predatesOwners = [...nb.portGroups.values()].some(({ name }) => name === "clusterPortGroup");
     this.masqueradeIsRouted = route !== undefined || !this.predatesOwners;
-  }
-
-  /** Before OpenShift 4.16, port groups had plain names and no record of what they belong to. */
-  get predatesOwners(): boolean {
-    return [...this.nb.portGroups.values()].some(({ name }) => name === "clusterPortGroup");
   }
 
   holds(node: string): boolean {

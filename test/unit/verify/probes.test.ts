@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { verifySettings } from "../../../src/model/settings/verify.ts";
 import { Ledger } from "../../../src/verify/ledger.ts";
-import { podClasses } from "../../../src/verify/probes/classes.ts";
 import { probeTraffic } from "../../../src/verify/probes/connectivity.ts";
 import { hostOf, uplinkOf } from "../../../src/verify/probes/hosts.ts";
 import { namespace, node, object, ovnCluster, pod, policy } from "./cluster.ts";
@@ -163,19 +162,6 @@ describe("probes", () => {
 
     expect(faults.map(({ subject }) => subject)).toContain("Route/shop/front");
   });
-});
-
-test("pods that no selector tells apart are one class", () => {
-  const { objects } = cluster("aaa", [
-    pod("guest/other", 1, 7, { labels: { app: "web" } }),
-    pod("shop/db-bbb-y", 1, 8, replica("bbb")),
-  ]);
-
-  expect(podClasses(objects).map((pods) => pods.map(({ metadata }) => metadata.name))).toEqual([
-    ["client", "other"],
-    ["db-aaa-x", "db-bbb-y"],
-    ["web"],
-  ]);
 });
 
 test("a node's uplink has its address, and its host routes are those that OVN's gateway lacks", () => {
