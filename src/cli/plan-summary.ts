@@ -6,6 +6,7 @@ import { blockersOf, type Finding } from "../model/findings.ts";
 import { FLOW_CHANGES } from "../model/flows.ts";
 import type { Plan } from "../model/plan.ts";
 import { count, duration, listSome, printable, shellWord } from "../model/text.ts";
+import { drivesOperator } from "../preflight/check.ts";
 import { paint } from "./io.ts";
 
 const LABELS = { opened: "opens", closed: "closes", sourceChanged: "source", unknown: "unknown" };
@@ -44,7 +45,7 @@ function strategyLines({ strategy, choice, estimate, steps, changes }: Plan): st
     `${paint("bold", `Strategy: ${strategy}.`)} ${count(changes.length, "change")} in ${count(steps.length, "step")}; ${cost(estimate)}.`,
     wrapped(choice.reason, "  "),
     ...choice.alternatives
-      .filter((other) => other.obstacles.length === 0 && other.strategy !== "export")
+      .filter((other) => other.obstacles.length === 0 && drivesOperator(other))
       .map((other) => wrapped(`With ${other.strategy}: ${cost(other.estimate)}.`, "  ")),
   ];
 }

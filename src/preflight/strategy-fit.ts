@@ -179,5 +179,9 @@ function liveDrawbacks({ snapshot: { objects }, facts }: Situation): string[] {
 /** What the strategy would cost this cluster, besides time and reboots. */
 export function drawbacksOf(strategy: StrategyName, situation: Situation): string[] {
   if (strategy === "export") return ["It needs a new cluster, and you move the workloads."];
-  return strategy === "live" ? liveDrawbacks(situation) : [];
+  if (strategy === "live") return liveDrawbacks(situation);
+  const mayBeManaged = strategy === "direct" && !situation.facts.operatorManaged && !hasNoOperator(situation);
+  return mayBeManaged
+    ? ["It is for clusters with no network operator, and the input does not show that this is one."]
+    : [];
 }

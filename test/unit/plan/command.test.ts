@@ -51,7 +51,7 @@ describe("the command", () => {
 
     expect(status).toBe(0);
     expect(stdout).toMatch(
-      /^Flows: [^]*Strategy: offline[^]*Go: no blockers[^]*migration-plan\/report\.md[^]*Next: .*migrate apply --dry-run/,
+      /^Flows: [\s\S]*Strategy: offline[\s\S]*Go: no blockers[\s\S]*migration-plan\/report\.md[\s\S]*Next: .*migrate apply --dry-run/,
     );
   });
 
