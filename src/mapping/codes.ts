@@ -2,7 +2,7 @@ import { type Catalogue, findingsOf } from "../model/findings.ts";
 
 export const MAPPING_CODES = {
   TENANT_ISOLATION: { severity: "warning", title: "Multitenant isolation becomes NetworkPolicy" },
-  PLATFORM_ISOLATION: { severity: "warning", title: "Platform namespaces are isolated too" },
+  PLATFORM_ISOLATION: { severity: "info", title: "Platform namespaces are isolated too" },
   NEW_NAMESPACES_OPEN: { severity: "warning", title: "A new namespace is no longer isolated at birth" },
   NEW_NAMESPACES_UNPROTECTED: {
     severity: "blocker",
@@ -57,7 +57,7 @@ export const MAPPING_CODES = {
   EGRESS_ROUTER_PROXY: { severity: "blocker", title: "OVN has no proxy mode for egress routers" },
   EGRESS_ROUTER_UNMAPPED: { severity: "blocker", title: "A pod with a macvlan interface cannot be rebuilt" },
   EGRESS_ROUTER_STOPPED: { severity: "info", title: "A stopped egress router is left as it is" },
-  IPFAILOVER_MOVED: { severity: "warning", title: "ipfailover moves to the gateway bridge" },
+  IPFAILOVER_MOVED: { severity: "info", title: "ipfailover moves to the gateway bridge" },
   IPFAILOVER_INTERFACE: { severity: "blocker", title: "It is not known whether ipfailover uses the primary interface" },
   IPFAILOVER_UNMAPPED: { severity: "blocker", title: "An ipfailover cannot be moved by the tool" },
   IPFAILOVER_RESTART: { severity: "warning", title: "ipfailover's pods do not restart by themselves" },

@@ -1,7 +1,7 @@
 import { type Change, creating, patching } from "../model/changes.ts";
 import type { Finding } from "../model/findings.ts";
-import { HOST_NETWORK_NAMESPACE } from "../model/names.ts";
 import {
+  canBeTenant,
   GLOBAL_TENANCY,
   ISOLATION_POLICY,
   type NetworkPolicy,
@@ -68,7 +68,7 @@ export const isolation: Rule = (context) => {
   const findings: Finding[] = [];
   const isolated: string[] = [];
   for (const [name, namespace] of context.namespaces) {
-    if (name === HOST_NETWORK_NAMESPACE) continue;
+    if (!canBeTenant(namespace)) continue;
     const source = `${context.tenantOf.has(name) ? "NetNamespace" : "Namespace"}/${name}`;
     let tenancy = tenancyOf(context, name);
     if (tenancy !== GLOBAL_TENANCY && isPlatform(name)) {

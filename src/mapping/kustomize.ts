@@ -1,9 +1,9 @@
-import { dump } from "js-yaml";
+import { yamlText } from "../model/yaml.ts";
 
 export type Files = Map<string, string>;
 
 export function yamlOf(documents: readonly unknown[]): string {
-  return documents.map((document) => dump(document, { noRefs: true, lineWidth: -1, skipInvalid: true })).join("---\n");
+  return documents.map(yamlText).join("---\n");
 }
 
 /** A folder that `oc apply -k` takes: a file for each entry, and their kustomization. Nothing for no entries. */

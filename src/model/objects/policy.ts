@@ -1,4 +1,4 @@
-import { HOST_NETWORK_NAMESPACE, TOOL_PREFIX } from "../names.ts";
+import { HOST_NETWORK_NAMESPACE, TOOL_LABEL, TOOL_PREFIX } from "../names.ts";
 import type { LabelSelector } from "../selectors.ts";
 import type { Protocol } from "./core.ts";
 import type { KubeObject } from "./meta.ts";
@@ -68,6 +68,11 @@ export const PURPOSE_LABEL = `${TOOL_PREFIX}/purpose`;
 export const REASON_ANNOTATION = `${TOOL_PREFIX}/reason`;
 export const SOURCE_ANNOTATION = `${TOOL_PREFIX}/source`;
 
+/** The hosts' namespace has no pods, and the tool's own go away with the migration. */
+export function canBeTenant({ metadata: { name, labels } }: KubeObject): boolean {
+  return name !== HOST_NETWORK_NAMESPACE && labels?.[TOOL_LABEL] === undefined;
+}
+
 /** The namespaces that must hold `ISOLATION_POLICY`. None unless a multitenant plan has labelled the cluster. */
 export function tenantsAmong<T extends KubeObject>(namespaces: readonly T[]): T[] {
   const tenancy = ({ metadata }: T): string | undefined => metadata.labels?.[TENANCY_LABEL];
@@ -76,7 +81,7 @@ export function tenantsAmong<T extends KubeObject>(namespaces: readonly T[]): T[
     (namespace) =>
       tenancy(namespace) !== GLOBAL_TENANCY &&
       tenancy(namespace) !== UNISOLATED_TENANCY &&
-      namespace.metadata.name !== HOST_NETWORK_NAMESPACE &&
+      canBeTenant(namespace) &&
       !namespace.metadata.deletionTimestamp,
   );
 }
