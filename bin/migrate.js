@@ -1,6 +1,10 @@
 #!/usr/bin/env node
-// Runs the source as it is, so that an install from git needs no build step.
-import { register } from "tsx/esm/api";
+import { pathToFileURL } from "node:url";
+import { compiled } from "./compile.js";
 
-register({ tsconfig: false });
-await import("../src/cli/main.ts");
+const program = await compiled().catch((error) => {
+  console.error(`Error: migrate could not compile itself: ${error.message}`);
+  console.error("It needs some free space in ~/.cache or the temporary directory. The single-file release needs none.");
+  process.exit(1);
+});
+await import(pathToFileURL(program));

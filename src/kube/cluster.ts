@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Readable } from "node:stream";
 import type { JsonObject } from "../model/json.ts";
 import type { Resource } from "../model/kinds.ts";
@@ -44,6 +45,8 @@ export class Cluster {
     this.#transport = transport;
     this.#resources = resources;
     this.manner = manner;
+    // Every request in flight listens to it.
+    if (manner.signal) setMaxListeners(0, manner.signal);
   }
 
   get credentials(): Credentials {

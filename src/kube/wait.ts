@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { cached } from "../model/collections.ts";
 import { EXIT, UserError } from "../model/errors.ts";
 import type { Io } from "../model/io.ts";
@@ -40,7 +39,6 @@ export async function waitUntil(
   const deadline = options.seconds === undefined ? (cluster.manner.deadline ?? own) : own;
   const over = new AbortController();
   const ended = signal ? AbortSignal.any([signal, over.signal]) : over.signal;
-  setMaxListeners(0, ended);
   const watching = cluster.with({ signal: ended, deadline: Math.max(deadline, cluster.manner.deadline ?? 0) });
   const mirrors = new Map<string, Mirror<KubeObject>>();
   let changed = new AbortController();

@@ -1,14 +1,15 @@
 import { structuredPatch } from "diff";
-import { dump } from "js-yaml";
+
 import { type Change, edited } from "../model/changes.ts";
 import { cached, indexBy } from "../model/collections.ts";
 import { type Kind, kindOf } from "../model/kinds.ts";
 import { identityOf, type KubeObject, pathOf, refOf } from "../model/objects/meta.ts";
 import type { Snapshot } from "../model/snapshot.ts";
 import { listSome } from "../model/text.ts";
+import { yamlText } from "../model/yaml.ts";
 
 function yamlOf(object: KubeObject | undefined): string {
-  return object ? dump(object, { noRefs: true, lineWidth: -1 }) : "";
+  return object ? yamlText(object) : "";
 }
 
 /** Gives a function that shows a change as a header line and a unified diff against the snapshot. */
