@@ -22,7 +22,7 @@ import { checkPromises, readTargets } from "./objects/promises.ts";
 import type { Route } from "./probes/choose.ts";
 import { probeTraffic, type Traffic } from "./probes/connectivity.ts";
 import { type Fleet, withFleet } from "./probes/fleet.ts";
-import { type Plugin, readState } from "./state.ts";
+import { type Plugin, readState, withEgressAssigned } from "./state.ts";
 import { checkClusterDatabases, checkNamedDatabases, OVN_NAMESPACES } from "./topology/databases.ts";
 
 const ROUTES = namespaced<Route>("route.openshift.io/v1", "Route", "routes");
@@ -106,7 +106,7 @@ class Verifier {
   }
 
   state(): Promise<Snapshot> {
-    return readState(this.#of.cluster, this.#of.io, this.#plugin, this.#plan);
+    return readState(this.#of.cluster, this.#plugin, this.#plan);
   }
 
   /** In the baseline every fault is one that was there before. */
@@ -197,7 +197,7 @@ class Verifier {
     for (const node of down) ledger.fault(`Node/${node}`, "It could not be probed: it is not ready.");
     await fleet.refresh();
     const snapshot = await this.state();
-    const promised = withEdits(snapshot, await this.#broken(snapshot, new Ledger("objects")));
+    const promised = withEgressAssigned(withEdits(snapshot, await this.#broken(snapshot, new Ledger("objects"))));
     const routes = await unless([403, 503], cluster.list(ROUTES));
     if (!routes) ledger.notChecked.add("Routes: they could not be listed.");
     const { opened = [], closed = [], sourceChanged = [] } = plan?.flows ?? {};

@@ -1,8 +1,8 @@
 import type { Cluster } from "../kube/cluster.ts";
 import { EXIT, UserError } from "../model/errors.ts";
 import { factsOf } from "../model/facts.ts";
-import type { Io } from "../model/io.ts";
 import { KINDS, type Kind, SDN_KINDS, WORKLOAD_KINDS } from "../model/kinds.ts";
+import { OVN_EGRESS_ASSIGNABLE } from "../model/names.ts";
 import { identity } from "../model/objects/meta.ts";
 import type { Plan } from "../model/plan.ts";
 import type { TargetNetwork } from "../model/planning.ts";
@@ -54,6 +54,18 @@ export function running(snapshot: Snapshot, plugin: Plugin, ranges?: Ranges): Sn
   };
 }
 
+/** The evaluator goes by an EgressIP's status, and would expect just the leak that an unassigned one causes. */
+export function withEgressAssigned(snapshot: Snapshot): Snapshot {
+  const { Node: nodes, EgressIP: egressIps } = snapshot.objects;
+  const node = nodes.find(({ metadata }) => metadata.labels?.[OVN_EGRESS_ASSIGNABLE] !== undefined)?.metadata.name;
+  const EgressIP = egressIps.map((one) =>
+    !node || one.status?.items?.length
+      ? one
+      : { ...one, status: { items: one.spec.egressIPs.map((egressIP) => ({ node, egressIP })) } },
+  );
+  return { ...snapshot, objects: { ...snapshot.objects, EgressIP } };
+}
+
 /** With no plan: what the operator reports, or else what upstream's manifests were given. */
 async function ovnRanges(cluster: Cluster, { objects }: Snapshot): Promise<Ranges> {
   const status = objects.ConfigNetwork[0]?.status;
@@ -81,8 +93,8 @@ async function ovnRanges(cluster: Cluster, { objects }: Snapshot): Promise<Range
 }
 
 /** The cluster now, under the plugin that it is meant to run. `plan` gives the ranges while they are still its to give. */
-export async function readState(cluster: Cluster, io: Io, plugin: Plugin, plan: Plan | undefined): Promise<Snapshot> {
-  const snapshot = await takeSnapshot(cluster, io, READ);
+export async function readState(cluster: Cluster, plugin: Plugin, plan: Plan | undefined): Promise<Snapshot> {
+  const snapshot = await takeSnapshot(cluster, undefined, READ);
   const forbidden = NEEDED.filter((kind) => !snapshot.listed.includes(kind));
   if (forbidden.length > 0) {
     throw new UserError("API_FORBIDDEN", {

@@ -70,7 +70,7 @@ export async function probeMixed(
   return withFleet(
     { cluster, io, settings: conditions.settings, nodes: [...sdn, ...ovn], exclusive: true },
     async (fleet) => {
-      const before = await readState(cluster, io, "sdn", plan);
+      const before = await readState(cluster, "sdn", plan);
       const evaluators = [before, running(before, "ovn", plan.network)].map((snapshot) => evaluatorOf(snapshot));
       const cast = new Cast(before.objects, fleet.agents.keys(), fleet.targets);
       // Egress IPs are off meanwhile, so what the outside sees and admits is no measure.

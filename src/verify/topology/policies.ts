@@ -3,7 +3,7 @@ import { NAMESPACE_NAME_LABEL, OVN_MULTICAST } from "../../model/names.ts";
 import { refOf } from "../../model/objects/meta.ts";
 import { type Direction, directionsOf, type NetworkPolicy } from "../../model/objects/policy.ts";
 import { count } from "../../model/text.ts";
-import { nth } from "../annotations.ts";
+import { bare, nth } from "../annotations.ts";
 import type { PlacedPod } from "./intent.ts";
 import { firewallAcls, installable, PEERS, policyRuleAcls, portMatch, type WantedAcl } from "./matches.ts";
 import { type Acl, type PortGroup, rowsOf } from "./northbound.ts";
@@ -12,6 +12,7 @@ import { compact, difference, type Zone } from "./zone.ts";
 
 const DIRECTIONS: readonly Direction[] = ["Ingress", "Egress"];
 const SETS = /\{\$[^}]*\}|\$\w+/g;
+const NODE_LIST = /^\(ip4\.dst==[\d.]+(\|\|ip4\.dst==[\d.]+)*\)/;
 const MULTICAST = "(ip4.mcast || mldv1 || mldv2 || (ip6.dst[120..127] == 0xff && ip6.dst[116] == 1))";
 const LONGEST_QUOTE = 200;
 
@@ -20,14 +21,30 @@ function pipelineOf(acl: WantedAcl | Acl): string {
   return `${acl.direction}${acl.afterBalancing ? " after balancing" : ""}`;
 }
 
-function quote(acl: WantedAcl | Acl): string {
-  const match = acl.match.length > LONGEST_QUOTE ? `${acl.match.slice(0, LONGEST_QUOTE)}...` : acl.match;
+/** A long match is cut down to the part where it begins to differ from the other. */
+function quote(acl: WantedAcl | Acl, other = ""): string {
+  let same = 0;
+  while (same < other.length && acl.match[same] === other[same]) same++;
+  const start = acl.match.length > LONGEST_QUOTE ? Math.max(0, same - LONGEST_QUOTE / 4) : 0;
+  const end = start + LONGEST_QUOTE;
+  const match = `${start > 0 ? "..." : ""}${acl.match.slice(start, end)}${end < acl.match.length ? "..." : ""}`;
   return `${acl.action} "${match}" (${pipelineOf(acl)}, priority ${acl.priority})`;
 }
 
-function keyOf(acl: WantedAcl | Acl): string {
+/** In a firewall's list of nodes, order is nothing; nor is a VIP, which ovnkube may drop as it moves between two of them. */
+function keyOf(acl: WantedAcl | Acl, floating: ReadonlySet<string>): string {
   const action = acl.action === "allow-stateless" ? "allow-related" : acl.action;
-  return `${pipelineOf(acl)} ${acl.priority} ${action} ${compact(acl.match).replace(SETS, () => PEERS)}`;
+  const match = compact(acl.match)
+    .replace(SETS, () => PEERS)
+    .replace(
+      NODE_LIST,
+      (list) =>
+        `${list
+          .match(/\d+\.[\d.]+/g)
+          ?.filter((address) => !floating.has(address))
+          .sort()}`,
+    );
+  return `${pipelineOf(acl)} ${acl.priority} ${action} ${match}`;
 }
 
 class AclCheck {
@@ -37,11 +54,17 @@ class AclCheck {
   readonly #groups: Map<string, PortGroup>;
   /** All of ovnkube's own ACLs share a tier; one in a lower tier would outrank the rest. */
   readonly #tier: number | undefined;
+  readonly #floating: ReadonlySet<string>;
   readonly #destinations = new Map<string, string>();
 
   constructor(zone: Zone) {
     this.#zone = zone;
     this.#peers = new Peers(zone);
+    this.#floating = new Set(
+      [...zone.intent.nodes.values()].flatMap(({ hostAddresses, gateway }) =>
+        hostAddresses.filter((address) => address !== bare(gateway?.address)),
+      ),
+    );
     this.#groups = indexBy(
       zone.nb.portGroups.values(),
       (group) => `${group.ownerType} ${group.owner} ${group.direction ?? ""}`,
@@ -74,9 +97,9 @@ class AclCheck {
 
   #acls(subject: string, namespace: string, wanted: readonly WantedAcl[], rows: readonly Acl[]): void {
     const { ledger } = this.#zone;
-    const unclaimed = groupBy(rows, keyOf);
+    const unclaimed = groupBy(rows, (row) => keyOf(row, this.#floating));
     const unmet = wanted.filter((acl) => {
-      const alike = unclaimed.get(keyOf(acl)) ?? [];
+      const alike = unclaimed.get(keyOf(acl, this.#floating)) ?? [];
       const wrongs = alike.map(({ match }) => this.#peers.compare(namespace, acl.peers, match));
       const best = Math.max(0, wrongs.indexOf(undefined));
       const [row] = alike.splice(best, 1);
@@ -89,7 +112,7 @@ class AclCheck {
       const found = extra.shift();
       ledger.fault(
         subject,
-        `The ACL for ${acl.purpose}: expected ${quote(acl)}, found ${found ? quote(found) : "none"}.`,
+        `The ACL for ${acl.purpose}: expected ${quote(acl, found?.match)}, found ${found ? quote(found, acl.match) : "none"}.`,
       );
     }
     for (const acl of extra) ledger.fault(subject, `It has an ACL that no rule calls for: ${quote(acl)}.`);

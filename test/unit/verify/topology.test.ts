@@ -196,6 +196,27 @@ describe.skipIf(lacks({ shared: "ovn-recordings", programs: [...OVSDB_PROGRAMS, 
       expect(faults).toContainEqual(expect.objectContaining({ subject, message: expect.stringContaining(words) }));
     });
 
+    test("a firewall's list of nodes may be in any order and lack a VIP, but not a node", async () => {
+      const objects = objectsOf(CENTRAL);
+      objects.find(({ kind }) => kind === "EgressFirewall").spec.egress[1].to = { nodeSelector: {} };
+      objects.find(({ kind }) => kind === "Node").metadata.annotations["k8s.ovn.org/host-cidrs"] =
+        '["192.0.2.10/24","192.0.2.77/32"]';
+      const db = await served(CENTRAL);
+      const faultsWith = async (...hosts: number[]) => {
+        const match = `(${hosts.map((host) => `ip4.dst == 192.0.2.${host}`).join(" || ")}) && inport == @${SHOP_GROUP}`;
+        await db.transact("OVN_Northbound", {
+          op: "update",
+          table: "ACL",
+          where: [["priority", "==", 9999]],
+          row: { match },
+        });
+        const faults = await faultsOf(new Intent(snapshotOf(objects)), dial(db.remote));
+        return faults.filter(({ subject }) => subject.startsWith("EgressFirewall/")).length;
+      };
+
+      expect([await faultsWith(12, 10, 11), await faultsWith(10, 11, 77)]).toEqual([0, 1]);
+    });
+
     test("behind real nodes, a running pod's port has to be up", async () => {
       const db = await served(CENTRAL);
       await db.transact("OVN_Northbound", {
