@@ -31,8 +31,8 @@ export async function serveOvs(): Promise<void> {
   if (!existsSync(database)) await run(["ovsdb-tool", "create", database]);
   supervise(["ovsdb-server", database, `--remote=punix:${OVS_RUN}/db.sock`, "--pidfile"]);
   await until("ovsdb-server", () => existsSync(`${OVS_RUN}/db.sock`));
-  const id = await run(["ovs-vsctl", "--retry", "--if-exists", "get", "Open_vSwitch", ".", "external_ids:system-id"]);
-  const identity = `external_ids:system-id=${id || crypto.randomUUID()}`;
-  await run(["ovs-vsctl", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", identity]);
+  const vsctlAlone = (command: string) => run(["ovs-vsctl", "--retry", "--no-wait", ...command.split(" ")]);
+  const id = await vsctlAlone("init -- --if-exists get Open_vSwitch . external_ids:system-id");
+  await vsctlAlone(`set Open_vSwitch . external_ids:system-id=${id || crypto.randomUUID()}`);
   supervise(["ovs-vswitchd", "--pidfile"]);
 }

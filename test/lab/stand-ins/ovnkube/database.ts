@@ -24,7 +24,7 @@ export function transact(socket: Socket, operations: object[]): Promise<object[]
       const failure = reply.error ?? reply.result.find((result) => result?.error);
       if (failure) reject(new Error(`Northbound transaction failed: ${JSON.stringify(failure)}`));
       else resolve(reply.result);
-      socket.destroy();
+      socket.end();
     });
     socket.write(JSON.stringify({ id: 0, method: "transact", params: ["OVN_Northbound", ...operations] }));
   });
