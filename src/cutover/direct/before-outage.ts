@@ -9,7 +9,6 @@ import { identity, isTrue, keyOf } from "../../model/objects/meta.ts";
 import type { Workload } from "../../model/objects/workloads.ts";
 import { readMany } from "../objects.ts";
 import type { RunContext, Step } from "../step.ts";
-import { issueCertificates } from "./certificates.ts";
 import { estimatesOf } from "./estimates.ts";
 import { component, foundation } from "./manifests.ts";
 import { runOnNodes } from "./node-task.ts";
@@ -64,6 +63,8 @@ async function createSecrets({ cluster, plan }: RunContext): Promise<void> {
     if (source) await cluster.apply({ ...source, ...identity(SECRETS, name, OVN_NAMESPACE) });
   }
   if (await cluster.get(SECRETS, CERTIFICATES, OVN_NAMESPACE)) return;
+  // Loaded here, since every plan loads this file and the library is large.
+  const { issueCertificates } = await import("./certificates.ts");
   const files = Object.entries(await issueCertificates());
   const data = Object.fromEntries(files.map(([name, text]) => [name, Buffer.from(text).toString("base64")]));
   await cluster.apply<Secret>({ ...identity(SECRETS, CERTIFICATES, OVN_NAMESPACE), data });

@@ -1,4 +1,5 @@
 import { KeyObject, webcrypto } from "node:crypto";
+import * as x509 from "@peculiar/x509";
 
 /** The name that ovnkube.sh tells its clients to expect from either database. */
 const SERVER_NAME = "ovncontroller";
@@ -8,7 +9,6 @@ const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
 /** PEM files for the two databases and their clients. The authority's key is dropped, so nobody can issue more. */
 export async function issueCertificates(): Promise<Record<string, string>> {
-  const x509 = await import("@peculiar/x509");
   const newKeys = (): Promise<webcrypto.CryptoKeyPair> =>
     webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
   const common = {
