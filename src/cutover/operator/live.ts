@@ -82,7 +82,7 @@ function rebootOf(
   const { size = 0, pace = 1, seconds = 0 } = poolEstimates(input).find((pool) => pool.name === name) ?? {};
   const impact =
     size === 0 ? "None: the pool has no node." : `Drains and reboots ${count(size, "node")}, ${pace} at a time.`;
-  return { impact, abort: POOL_ABORT, undo: UNDO_MIDWAY, disruptive: true, seconds };
+  return { impact, abort: POOL_ABORT, undo: UNDO_MIDWAY, disruptive: size > 0, seconds };
 }
 
 function probing(context: RunContext): Roll["inspect"] {

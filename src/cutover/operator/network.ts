@@ -1,8 +1,7 @@
 // The requests that both strategies make of the network operator, each with the wait for its answer.
-import { hasStatus } from "../../kube/errors.ts";
+import { hasStatus, unless } from "../../kube/errors.ts";
 import { inParallel } from "../../kube/parallel.ts";
 import { RESERVED_RANGES } from "../../mapping/tables.ts";
-import { indexBy } from "../../model/collections.ts";
 import { EXIT, UserError } from "../../model/errors.ts";
 import { atLeast } from "../../model/facts.ts";
 import type { JsonObject } from "../../model/json.ts";
@@ -20,6 +19,8 @@ import { askOperator, untilOperator } from "./waits.ts";
 type PluginSettings = NonNullable<NonNullable<OperatorNetwork["spec"]>["defaultNetwork"]>;
 
 const ORIGINAL_KEY = "original-plugin-settings";
+const MARKS_KEY = "original-ovn-marks";
+const MARK_PARTS = ["labels", "annotations"] as const;
 const OVN_API_VERSIONS = [KINDS.EgressIP.apiVersion, KINDS.AdminNetworkPolicy.apiVersion];
 const OVN_MARK = /^(k8s\.ovn\.org\/|migration\.network\.openshift\.io\/plugin$)/;
 
@@ -54,6 +55,7 @@ export async function configureOvn(context: RunContext): Promise<void> {
   const { cluster, memory, plan } = context;
   const { operator } = await readNetwork(cluster);
   const original = await memory.once<PluginSettings>(ORIGINAL_KEY, async () => operator?.spec?.defaultNetwork ?? {});
+  await noteOvnMarks(context);
   // What an earlier rollback left. A request for OVN is kept: clearing it would delete the OVN objects made under it.
   if (operator?.spec?.migration?.networkType !== OVN) await clearMigration(context, SDN);
   const wanted = ovnSettings(plan, original.ovnKubernetesConfig);
@@ -144,7 +146,9 @@ export async function saveOthersOvnObjects(context: RunContext): Promise<void> {
   const { cluster, memory } = context;
   const ours = new Set((await context.changes()).map(({ object }) => keyOf(object)));
   const served = await Promise.all(OVN_API_VERSIONS.map((apiVersion) => cluster.discover(apiVersion)));
-  const objects = (await Promise.all(served.flat().map((resource) => cluster.list(resource)))).flat();
+  const objects = (
+    await Promise.all(served.flat().map(async (resource) => (await unless([403], cluster.list(resource))) ?? []))
+  ).flat();
   const theirs = objects.filter((object) => !ours.has(keyOf(object)));
   if (theirs.length === 0) return;
   await memory.set("ovn-objects", theirs.map(essenceOf));
@@ -166,16 +170,26 @@ export async function removeNamespace({ cluster, until }: RunContext, plugin: Pl
   );
 }
 
+function ovnMarksOf({ metadata }: KubeObject, part: "labels" | "annotations"): string[] {
+  return Object.keys(metadata[part] ?? {}).filter((key) => OVN_MARK.test(key));
+}
+
+/** The backup cannot tell: in a live run it is caught up after OVN has marked the nodes. */
+async function noteOvnMarks({ cluster, memory }: RunContext): Promise<void> {
+  await memory.once(MARKS_KEY, async () =>
+    (await cluster.list(KINDS.Node)).flatMap((node) =>
+      MARK_PARTS.flatMap((part) => ovnMarksOf(node, part)).map((key) => `${node.metadata.name} ${key}`),
+    ),
+  );
+}
+
 /** A second attempt would start from OVN's stale subnets and chassis ids. */
 export async function stripOvnMarks(context: RunContext): Promise<void> {
-  const { cluster } = context;
-  const saved = indexBy((await context.backup()).of(KINDS.Node), ({ metadata }) => metadata.name);
+  const { cluster, memory } = context;
+  const earlier = new Set(await memory.get<string[]>(MARKS_KEY));
   await inParallel(await cluster.list(KINDS.Node), async (node) => {
-    const [labels, annotations] = (["labels", "annotations"] as const).map((part) => {
-      const before = saved.get(node.metadata.name)?.metadata[part];
-      const added = Object.keys(node.metadata[part] ?? {}).filter(
-        (key) => OVN_MARK.test(key) && before?.[key] === undefined,
-      );
+    const [labels, annotations] = MARK_PARTS.map((part) => {
+      const added = ovnMarksOf(node, part).filter((key) => !earlier.has(`${node.metadata.name} ${key}`));
       return added.length > 0 ? Object.fromEntries(added.map((key) => [key, null])) : undefined;
     });
     if (!labels && !annotations) return;

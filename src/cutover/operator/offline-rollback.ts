@@ -18,7 +18,8 @@ import {
   switchPlugin,
 } from "./network.ts";
 import { settledOn } from "./pools.ts";
-import { assertRebootable, type BootIds, readBootIds, rebootNodes } from "./reboot.ts";
+import { assertReadyForOutage } from "./precheck.ts";
+import { type BootIds, readBootIds, rebootNodes } from "./reboot.ts";
 import { rollPools } from "./roll.ts";
 import { recreateSdnObjects, releaseCloudAddresses, restoreEgressIps } from "./sdn-objects.ts";
 import { isRefusal, readNetwork } from "./state.ts";
@@ -89,7 +90,7 @@ function bootIds(context: RunContext): Promise<BootIds> {
 function afterSwitch(undo: readonly string[]): ClosingStep[] {
   // Unpaused, the pools would take br-ex away under a running OVN.
   const pause = closing("pause-pools-again", "Pause the pools and relax the webhooks", async (context) => {
-    await assertRebootable(context);
+    await assertReadyForOutage(context);
     await pausePools(context);
     await relaxWebhooks(context);
   });

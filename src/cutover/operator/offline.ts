@@ -32,8 +32,8 @@ import { OVN, SDN } from "./names.ts";
 import { requestMigration, switchPlugin } from "./network.ts";
 import { offlineRollback, offlineRoute } from "./offline-rollback.ts";
 import { settledOn } from "./pools.ts";
-import { precheck } from "./precheck.ts";
-import { assertRebootable, type BootIds, readBootIds, rebootNodes } from "./reboot.ts";
+import { assertReadyForOutage, precheck } from "./precheck.ts";
+import { type BootIds, readBootIds, rebootNodes } from "./reboot.ts";
 import { rollPools } from "./roll.ts";
 import { keepNodeSubnets, releaseEgressIps } from "./sdn-objects.ts";
 import { readNetwork } from "./state.ts";
@@ -116,7 +116,7 @@ const switchNetwork = step(
     if ((await readNetwork(context.cluster)).config?.spec?.networkType !== OVN) {
       // Days may have passed since update-pools, and a node without br-ex cannot run OVN.
       await rollPools(context, { goal: settledOn(OVN) });
-      await assertRebootable(context);
+      await assertReadyForOutage(context);
       await keepNodeSubnets(context);
       await releaseEgressIps(context);
     }

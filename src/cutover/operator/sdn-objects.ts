@@ -55,11 +55,11 @@ export async function restoreEgressIps(context: RunContext): Promise<void> {
   const { cluster } = context;
   const backup = await context.backup();
   const hosts = backup.of(KINDS.HostSubnet).filter(hostsEgress);
-  // The nodes that held an address go first, or the SDN's controller would hand it to another.
+  // The SDN's controller takes an address off a node unless a namespace asks for it, and gives it to any node that fits.
   const waves: (HostSubnet | NetNamespace)[][] = [
+    backup.of(KINDS.NetNamespace).filter(({ egressIPs }) => egressIPs?.length),
     hosts.filter(({ egressIPs }) => egressIPs?.length),
     hosts.filter(({ egressIPs }) => !egressIPs?.length),
-    backup.of(KINDS.NetNamespace).filter(({ egressIPs }) => egressIPs?.length),
   ];
   for (const wave of waves) {
     const saved = indexBy(wave, ({ metadata }) => metadata.name);

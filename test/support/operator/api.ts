@@ -22,12 +22,12 @@ export function urlOf({ apiVersion, plural }, name?: string, namespace?: string)
  * The stand-in's own client, so that a fault in the tool's client cannot hide on both sides.
  * `path` is "name" or "namespace/name".
  */
-export async function connect(kubeconfig: string) {
+export async function connect(kubeconfig: string, socketPath?: string) {
   const config = new KubeConfig();
   config.loadFromFile(kubeconfig);
   const options = {};
   await config.applyToHTTPSOptions(options);
-  const agent = new Agent({ keepAlive: true, ca: options.ca, cert: options.cert, key: options.key });
+  const agent = new Agent({ keepAlive: true, socketPath, ca: options.ca, cert: options.cert, key: options.key });
   const { server, skipTLSVerify } = config.getCurrentCluster();
   const mirrors = new Map();
   let closed = false;

@@ -25,7 +25,6 @@ const SEED = {
   mode: "NetworkPolicy",
   /** Nodes by pool. At least two workers. */
   pools: { master: 3, worker: 3 } as Record<string, number>,
-  network: { clusterNetwork: [{ cidr: "10.128.0.0/14", hostPrefix: 23 }], serviceNetwork: ["172.30.0.0/16"] },
   lag: {} as Partial<typeof NO_LAG>,
 };
 

@@ -38,12 +38,12 @@ export function unitsOf(machineConfig): string {
   return JSON.stringify(machineConfig?.spec.config.systemd.units ?? []);
 }
 
-export function rolledOut({ metadata, status }): boolean {
+export function rolledOut({ metadata, spec, status }): boolean {
   if (status?.observedGeneration !== metadata.generation) return false;
-  const wanted = status.desiredNumberScheduled ?? status.replicas;
+  const wanted = status.desiredNumberScheduled ?? spec.replicas;
   const counts = [
     status.updatedNumberScheduled ?? status.updatedReplicas,
     status.numberAvailable ?? status.availableReplicas,
   ];
-  return counts.every((count) => count === wanted);
+  return counts.every((count = 0) => count === wanted);
 }

@@ -6,13 +6,16 @@ import { mtuOf, runningPlugins } from "./rules.ts";
 
 export const OPERAND = "networkoperator.openshift.io/generates-operator-status";
 
-/** A change to `env` rolls the workload. */
+/** A change to `env` rolls the workload. It selects no node, so that no real kubelet tries to run it. */
 export function workload(path: string, env = {}) {
   const metadata = metadataOf(path);
   const labels = { app: metadata.name };
   const variables = Object.entries(env).map(([name, value]) => ({ name, value: String(value) }));
   const containers = [{ name: metadata.name, image: `images.test/${metadata.name}`, env: variables }];
-  const template = { metadata: { labels }, spec: { hostNetwork: true, containers } };
+  const template = {
+    metadata: { labels },
+    spec: { hostNetwork: true, nodeSelector: { "example.com/simulated": "" }, containers },
+  };
   return { metadata, spec: { selector: { matchLabels: labels }, template } };
 }
 

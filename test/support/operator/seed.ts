@@ -5,6 +5,11 @@ import { define, platformDefinitions } from "./definitions.ts";
 import { readyStatus } from "./kubelets.ts";
 import { K, MCO, metadataOf, now, OPERATOR_NAMESPACE, SDN, withConditions } from "./objects.ts";
 
+export const NETWORK = {
+  clusterNetwork: [{ cidr: "10.128.0.0/14", hostPrefix: 23 }],
+  serviceNetwork: ["172.30.0.0/16"],
+};
+
 const role = (name: string) => `node-role.kubernetes.io/${name}`;
 const PLATFORM = [
   "network-operator",
@@ -28,7 +33,7 @@ export function addPool(api, name: string) {
 }
 
 /** What the installer leaves, without nodes and projects. */
-export async function installPlatform(api, { version, mode, pools, network }) {
+export async function installPlatform(api, { version, mode, pools }) {
   await Promise.all(platformDefinitions(version).map((definition) => define(api, definition)));
   for (const name of PLATFORM) await api.apply(K.Namespace, { metadata: { name: `openshift-${name}` } }, "installer");
   await api.create(K.ConfigMap, { metadata: metadataOf(`${OPERATOR_NAMESPACE}/mtu`), data: { mtu: "1500" } });
@@ -46,9 +51,9 @@ export async function installPlatform(api, { version, mode, pools, network }) {
   const featureGates = [{ version, enabled: [{ name: "NetworkLiveMigration" }, { name: "AdminNetworkPolicy" }] }];
   await api.create(K.FeatureGate, { metadata: { name: "cluster" }, status: { featureGates } });
 
-  await api.create(K.ConfigNetwork, { metadata: { name: "cluster" }, spec: { networkType: SDN, ...network } });
+  await api.create(K.ConfigNetwork, { metadata: { name: "cluster" }, spec: { networkType: SDN, ...NETWORK } });
   if (mode !== "NetworkPolicy") {
-    const spec = { ...network, defaultNetwork: { type: SDN, openshiftSDNConfig: { mode } } };
+    const spec = { ...NETWORK, defaultNetwork: { type: SDN, openshiftSDNConfig: { mode } } };
     await api.create(K.OperatorNetwork, { metadata: { name: "cluster" }, spec });
   }
   for (const name of Object.keys(pools)) await addPool(api, name);

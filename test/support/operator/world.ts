@@ -40,7 +40,7 @@ const WATCHED = [
  * The world emits each watched kind's name with `(after, before)`, and "pass". Emit "resync" to start one.
  */
 export async function startOperators(kubeconfig: string, settings, faults, machines) {
-  const api = await connect(kubeconfig);
+  const api = await connect(kubeconfig, settings.socketPath);
   const loops = controlLoops();
   const events = new EventEmitter().setMaxListeners(0);
   const listen = events.on.bind(events);
@@ -64,7 +64,7 @@ export async function startOperators(kubeconfig: string, settings, faults, machi
   world.reboot = async (node: string, config?: string) => {
     const record = { node, config, down: performance.now(), up: undefined };
     world.reboots.push(record);
-    await reboot(node);
+    await reboot(node, config);
     record.up = performance.now();
   };
   machineConfigOperator(world);

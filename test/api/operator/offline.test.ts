@@ -1,0 +1,114 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { K, startOperatorCluster } from "../../support/operator/cluster.ts";
+import { planned, rebootsOf, stateOf } from "../../support/operator/runs.ts";
+import { lacks } from "../../support/tiers.ts";
+
+const POOLS = { master: 1, worker: 2, infra: 1 };
+const SOON = { timeout: 20_000 };
+
+describe.skipIf(lacks({ shared: true, tier: "api" }))("the offline strategy", () => {
+  let cluster: Awaited<ReturnType<typeof startOperatorCluster>>;
+  beforeAll(async () => {
+    cluster = await startOperatorCluster({ pools: POOLS });
+  });
+  afterAll(() => cluster?.stop());
+
+  describe.each([
+    { version: "4.12.99", mode: "NetworkPolicy" },
+    { version: "4.14.99", mode: "Subnet" },
+    { version: "4.16.99", mode: "Multitenant" },
+  ])("on $version in $mode mode", (seed) => {
+    const after = new Map<string, () => Promise<void>>();
+    const phases = new Map<string, string>();
+    let before: object;
+    let reboots: object;
+    let run: Awaited<ReturnType<typeof planned>>;
+
+    beforeAll(async () => {
+      await cluster.reseed(seed);
+      before = await stateOf(cluster);
+      run = await planned(cluster, "offline", { maxUnavailable: { worker: 2 } });
+      expect(run.plan.findings.filter(({ severity }) => severity === "blocker")).toEqual([]);
+      for (const { id } of run.plan.steps) {
+        await run.apply({ until: id });
+        after.set(id, await run.checkpoint());
+        phases.set(id, (await run.status()).operator.phase);
+      }
+      reboots = rebootsOf(cluster);
+    });
+
+    test("reboots every node twice, and status follows", () => {
+      expect(reboots).toEqual({ "master-0": 2, "worker-0": 2, "worker-1": 2, "infra-0": 2 });
+      expect(Object.fromEntries(phases)).toMatchObject({
+        "apply-policies": "not-started",
+        "update-pools": "ready-to-switch",
+        verify: "ready-to-finalize",
+      });
+    });
+
+    test("keeps the SDN's egress IPs until the outage, with webhooks and machines set aside", async () => {
+      await after.get("relax-webhooks")();
+      const { api } = cluster;
+      expect((await api.get(K.HostSubnet, "worker-1")).egressIPs).toEqual(["192.0.2.50"]);
+      expect((await api.get(K.NetNamespace, "billing")).egressIPs).toEqual(["192.0.2.50"]);
+      const [webhook] = (await api.get(K.ValidatingWebhookConfiguration, "policy")).webhooks;
+      expect(webhook).toMatchObject({ failurePolicy: "Ignore", timeoutSeconds: 3 });
+      const [check] = await api.list(K.MachineHealthCheck);
+      expect(check.metadata.annotations).toEqual({ "cluster.x-k8s.io/paused": "" });
+      const { spec } = await api.get(K.ClusterAutoscaler, "default");
+      expect(spec).toEqual({ scaleDown: { enabled: false }, resourceLimits: { maxNodesTotal: 4 } });
+      expect((await api.get(K.MachineConfigPool, "worker")).spec.maxUnavailable).toBe(2);
+    });
+
+    test("leaves the SDN's objects until finalize, and then only OVN's", async () => {
+      await after.get("verify")();
+      const { api } = cluster;
+      const hosts = await api.list(K.HostSubnet);
+      expect(hosts).toHaveLength(4);
+      for (const { host, subnet, egressIPs } of hosts) {
+        const { annotations } = (await api.get(K.Node, host)).metadata;
+        expect([annotations["k8s.ovn.org/node-subnets"], egressIPs]).toEqual([`{"default":["${subnet}"]}`, undefined]);
+      }
+
+      expect((await run.finalize()).phase).toBe("finalized");
+
+      const state = await stateOf(cluster);
+      expect(Object.keys(state).filter((key) => /openshift-sdn|^network.openshift.io|migrate/.test(key))).toEqual([]);
+      for (const key of Object.keys(before).filter((key) => /Webhook|HealthCheck |Autoscaler /.test(key))) {
+        expect(state[key]).toEqual(before[key]);
+      }
+      const { spec } = await api.get(K.OperatorNetwork, "cluster");
+      expect(spec.migration).toBeUndefined();
+      expect(spec.defaultNetwork).toMatchObject({ type: "OVNKubernetes", ovnKubernetesConfig: { mtu: 1400 } });
+      expect(spec.defaultNetwork.openshiftSDNConfig).toBeUndefined();
+      const ours = run.plan.changes.filter(({ object }) => object.apiVersion === "k8s.ovn.org/v1");
+      const found = [...(await api.list(K.EgressFirewall)), ...(await api.list(K.EgressIP))];
+      expect(found).toHaveLength(ours.length);
+      expect(found.map(({ spec }) => spec)).toEqual(expect.arrayContaining(ours.map(({ object }) => object.spec)));
+      expect(await api.list(K.EgressIP)).toHaveLength(2);
+      expect(rebootsOf(cluster)).toEqual({});
+    });
+
+    test("rolls back from each step to every object as it was", async () => {
+      expect(after.size).toBeGreaterThan(15);
+      for (const [id, restore] of after) {
+        await restore();
+        const { phase, conflicts } = await run.rollback();
+        expect({ id, phase, conflicts }).toEqual({ id, phase: "rolled-back", conflicts: [] });
+        await expect.poll(() => stateOf(cluster), { ...SOON, message: `after ${id}` }).toEqual(before);
+      }
+    });
+
+    test("migrates again after a rollback to a step before the request", async () => {
+      await after.get("verify")();
+      await expect(run.rollback({ to: "update-pools" })).rejects.toMatchObject({
+        code: "ROLLBACK_TARGET_UNREACHABLE",
+        exit: 3,
+      });
+      await run.rollback({ to: "apply-policies" });
+      expect((await run.status()).operator.phase).toBe("not-started");
+      expect((await run.apply()).phase).toBe("applied");
+      expect(await cluster.api.list(K.EgressIP)).toHaveLength(2);
+    });
+  });
+});
