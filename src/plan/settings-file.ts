@@ -27,7 +27,14 @@ interface SchemaNode {
   readonly description?: string;
 }
 
-const NEW_FILE = "# Settings, answers and accepted blockers. After an edit, run `migrate plan` again.\n";
+const HEADING = "# Settings, answers and accepted blockers. After an edit, run `migrate plan` again.\n";
+const NEW_FILE = `${HEADING}
+# KEY: { answer: VALUE, reason: TEXT }
+answers: {}
+
+# CODE: REASON
+accept: {}
+`;
 const SEE_MANUAL = "docs/settings.md lists every setting.";
 
 export function didYouMean(word: string, candidates: Iterable<string>): string | undefined {
@@ -147,5 +154,5 @@ export function amended(file: SettingsFile, sections: Partial<Settings>): Settin
   const written = { ...file.written, ...Object.fromEntries(changed) };
   const text = changed.reduce((sofar, [key, value]) => withSection(sofar, key, value), file.text);
   // JSON or flow style cannot be edited line by line.
-  return parseSettings(means(text, written) ? text : NEW_FILE + dump(written, { noRefs: true }), file.place);
+  return parseSettings(means(text, written) ? text : HEADING + dump(written, { noRefs: true }), file.place);
 }
