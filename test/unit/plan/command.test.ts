@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import {
   appendFileSync,
   existsSync,
@@ -118,6 +119,14 @@ describe("the folder", () => {
 
     await expect(writing).rejects.toMatchObject({ code: "WRITE_FAILED", exit: 2 });
     expect(contents()).toEqual(before);
+  });
+
+  test("is cleared of what a killed run left", async () => {
+    const { pid } = spawnSync("true");
+    mkdirSync(join(out, `.plan-staging-${pid}-abcdef/manifests`), { recursive: true });
+    await plan();
+
+    expect(readdirSync(out).filter((name) => name.startsWith(".plan-staging"))).toEqual([]);
   });
 
   test("is never overwritten once its migration has begun", async () => {
