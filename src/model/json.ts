@@ -6,15 +6,17 @@ export function isRecord(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+function withSortedKeys(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withSortedKeys);
+  if (!isRecord(value)) return value;
+  const sorted: JsonObject = Object.hasOwn(value, "__proto__") ? Object.create(null) : {};
+  for (const key of Object.keys(value).sort()) sorted[key] = withSortedKeys(value[key]);
+  return sorted;
+}
+
 /** JSON with sorted keys: equal values give equal text. */
 export function canonicalJson(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
-  if (!isRecord(value)) return JSON.stringify(value) ?? "null";
-  let text = "";
-  for (const key of Object.keys(value).sort()) {
-    if (value[key] !== undefined) text += `${text ? "," : ""}${JSON.stringify(key)}:${canonicalJson(value[key])}`;
-  }
-  return `{${text}}`;
+  return JSON.stringify(withSortedKeys(value)) ?? "null";
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {

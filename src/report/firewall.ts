@@ -1,4 +1,4 @@
-import { cidrsBetween, formatCidr, parseIp } from "../model/addresses.ts";
+import { formatIp, parseIp } from "../model/addresses.ts";
 import { cached } from "../model/collections.ts";
 import { nodeIp } from "../model/objects/core.ts";
 import type { EgressFirewall } from "../model/objects/ovn.ts";
@@ -41,8 +41,8 @@ function rangesOf(addresses: readonly (string | undefined)[]): string[] {
   const ranges: string[] = [];
   for (let from = 0, to = 0; from < sorted.length; from = ++to) {
     while (sorted[to + 1] === (sorted[to] as number) + 1) to++;
-    for (const cidr of cidrsBetween(sorted[from] as number, sorted[to] as number))
-      ranges.push(formatCidr(cidr).replace(/\/32$/, ""));
+    const [first, last] = [from, to].map((index) => formatIp(sorted[index] as number));
+    ranges.push(from === to ? `${first}` : `${first}-${last}`);
   }
   return ranges;
 }

@@ -27,7 +27,7 @@ function tableHtml({ head, rows, bars, search }: Table): string {
   const titles = [...head, ...(bars ? [""] : [])].map((title) => `<th>${escapeHtml(title)}</th>`).join("");
   const lines = rows.map((row, index) => {
     const bar = bars?.[index];
-    return `<tr>${row.map((cell) => `<td>${inline(cell)}</td>`).join("")}${bar ? barCell(bar) : ""}</tr>`;
+    return `<tr>${row.map((cell) => `<td>${inline(cell)}</td>`).join("")}${bar ? barCell(bar) : bars ? "<td></td>" : ""}</tr>`;
   });
   const table = `<table><thead><tr>${titles}</tr></thead><tbody>\n${lines.join("\n")}\n</tbody></table>`;
   if (!search) return table;

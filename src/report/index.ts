@@ -42,13 +42,13 @@ const HTML_LIMITS: Limits = { diffs: 500, namespaces: Infinity, names: 40, rows:
 
 function reportOf(subject: Subject, limits: Limits): Report {
   return {
-    title: `Change review: ${subject.plan.cluster.name} from openshift-sdn to OVN-Kubernetes`,
+    title: `Moving ${subject.plan.cluster.name} to OVN-Kubernetes`,
     summary: summaryOf(subject),
     sections: SECTIONS.map((section) => section(subject, limits)).filter(({ blocks }) => blocks.length > 0),
   };
 }
 
-/** Thousands of small files, so they are written unsynced and then moved into place together. */
+/** Many small files, so they are written unsynced and then moved into place together. */
 function writeNotes(folder: string, notes: ReadonlyMap<string, string>): void {
   const staging = `${folder}.tmp`;
   try {

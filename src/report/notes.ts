@@ -9,6 +9,9 @@ import { isAffected, type NamespaceEffect } from "./namespaces.ts";
 import { CLAIM_TITLES } from "./sections/topology.ts";
 import type { Subject } from "./subject.ts";
 
+/** Past this many, the notes share one file. */
+const MOST_FILES = 500;
+
 function whatHappens({ cluster, strategy, estimate, network }: Plan): Text {
   if (strategy === "export")
     return `Your namespace moves from cluster ${cluster.name} to a new cluster, which runs OVN-Kubernetes.`;
@@ -69,9 +72,7 @@ export function ownerNotes({ plan, namespaces }: Subject): Map<string, string> {
       ),
       `\nPlan \`${plan.id.slice(0, 12)}\`. Ask the platform team about any particular connection.\n`,
     ].join("");
-  return new Map(
-    namespaces
-      .filter(isAffected)
-      .map((effect) => [`${encodeURIComponent(effect.name).slice(0, 200)}.md`, noteOf(effect)]),
-  );
+  const affected = namespaces.filter(isAffected);
+  if (affected.length > MOST_FILES) return new Map([["all.md", affected.map(noteOf).join("\n---\n\n")]]);
+  return new Map(affected.map((effect) => [`${encodeURIComponent(effect.name).slice(0, 200)}.md`, noteOf(effect)]));
 }

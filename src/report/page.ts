@@ -15,7 +15,7 @@ nav a:hover { background: var(--line); }
 h1 { font-size: 1.55em; line-height: 1.25; margin: 0 0 .7em; }
 h2 { font-size: 1.3em; margin: 2em 0 .6em; padding-bottom: .2em; border-bottom: 2px solid var(--ink); }
 h3 { font-size: 1.02em; margin: 1.2em 0 .3em; }
-h2, h3, figcaption { break-after: avoid; }
+h2, h3, h3 + p, figcaption { break-after: avoid; }
 p, ul, dl { margin: .4em 0; }
 ul { padding-left: 1.3em; }
 code, pre { font-family: ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace; font-size: .86em; }
@@ -30,7 +30,8 @@ table { width: 100%; border-collapse: collapse; margin: .6em 0; font-size: .93em
 th, td { padding: .3em .6em .3em 0; text-align: left; vertical-align: top; border-bottom: 1px solid var(--line); }
 th { color: var(--soft); font-weight: 600; }
 td code { white-space: nowrap; }
-tr, li, figure, .verdict, #steps dl { break-inside: avoid; }
+tr, li, figure, .verdict, dl { break-inside: avoid; }
+#steps td:nth-child(3) { white-space: nowrap; }
 .track { width: 20%; padding-right: 0; }
 .track div { height: .8em; margin-top: .35em; border-radius: 2px; background: var(--tone); }
 .diff { margin: .5em 0; border: 1px solid var(--line); border-radius: 4px; white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.35; }

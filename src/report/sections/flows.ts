@@ -1,7 +1,6 @@
-import { summarizeFlows } from "../../analysis/summary.ts";
 import type { FlowGroup, Flows } from "../../model/flows.ts";
 import { listSome, shellWord } from "../../model/text.ts";
-import { allGroups, DIRECTIONS, type DirectedGroup } from "../directions.ts";
+import { allGroups, DIRECTIONS, type DirectedGroup, partsOf, tally } from "../directions.ts";
 import {
   type Block,
   badge,
@@ -17,7 +16,7 @@ import {
 import type { Subject } from "../subject.ts";
 
 export function headline({ direction, group }: DirectedGroup): Text {
-  return [badge(DIRECTIONS[direction].label, DIRECTIONS[direction].tone), ` ${group.summary}`];
+  return [badge(DIRECTIONS[direction].label, DIRECTIONS[direction].tone), ` ${partsOf(group).what}`];
 }
 
 function explainCommand({ example: { source, destination, port, protocol } }: FlowGroup): string {
@@ -32,7 +31,7 @@ function groupBlocks(flow: DirectedGroup, { names }: Limits): Block[] {
     ["Ports", listSome(ports, names)],
     ["Example", code(explainCommand(flow.group))],
   ];
-  if (findings.length > 0) rows.push(["Why", findings.flatMap((finding) => [code(finding), " "])]);
+  rows.push(["Why", [partsOf(flow.group).why, ...findings.flatMap((finding) => [" ", code(finding)])]]);
   return [heading(headline(flow)), { type: "facts", rows }];
 }
 
@@ -44,7 +43,7 @@ export function flowsSection({ plan }: Subject, limits: Limits): Section {
     id: "flows",
     title: "Flows",
     blocks: [
-      paragraph(`${intro} ${summarizeFlows(plan.flows)}`),
+      paragraph(`${intro} ${tally(plan.flows)}`),
       ...groups.slice(0, limits.rows).flatMap((flow) => groupBlocks(flow, limits)),
       ...(groups.length > limits.rows
         ? [paragraph(`${groups.length - limits.rows} more groups are in plan.json.`)]
@@ -71,7 +70,7 @@ export function stockSection({ plan }: Subject, { rows }: Limits): Section {
           "For comparison only. The network operator's own conversion copies fields from the old objects to the new. This plan turns it off. On this cluster, it would have had this result:",
         ),
       ),
-      paragraph({ strong: summarizeFlows(plan.stockFlows) }),
+      paragraph({ strong: tally(plan.stockFlows) }),
       ...list(extra, headline, rows),
       ...(shared > 0 ? [paragraph(`Not repeated here: ${shared} that this plan has too.`)] : []),
     ],

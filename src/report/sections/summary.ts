@@ -1,16 +1,16 @@
-import { summarizeFlows } from "../../analysis/summary.ts";
 import { blockersOf } from "../../model/findings.ts";
 import type { Plan } from "../../model/plan.ts";
 import { count, duration, listSome } from "../../model/text.ts";
-import { allGroups } from "../directions.ts";
+import { allGroups, tally } from "../directions.ts";
 import { type Block, code, heading, list, paragraph, prose, type Text } from "../document.ts";
 import type { Subject } from "../subject.ts";
 import { headline } from "./flows.ts";
 import { runVerdict } from "./record.ts";
 
 /** Page one has room for this many lines of flows and blockers together. */
-const ROOM = 9;
-const NOT_CHECKED_SHOWN = 4;
+const ROOM = 10;
+const BLOCKERS_SHOWN = 3;
+const NOT_CHECKED_SHOWN = 3;
 
 function verdict({ findings }: Plan): Block {
   const blockers = blockersOf(findings).length;
@@ -42,7 +42,7 @@ function identityOf({ cluster, inventory, origin, id, toolVersion, strategy, cho
   const rows: [string, Text][] = [
     ["Cluster", [`${cluster.name} `, ...(cluster.id ? [code(cluster.id)] : ["(the input has no cluster id)"])]],
     ["Today", [release, `openshift-sdn in ${cluster.mode} mode`, ...sizes].join(", ")],
-    ["Method", [code(strategy), " ", ...prose(choice.reason)]],
+    ["Method", [code(strategy), ". ", ...prose(choice.reason)]],
     ["Plan id", code(id)],
     ["Made from", `${source}${origin.takenAt ? `, read ${origin.takenAt}` : ""}, by migrate ${toolVersion}`],
   ];
@@ -56,7 +56,7 @@ function cost({ strategy, estimate }: Plan): Text {
       ? `The pod network is down for about ${duration(estimate.outageSeconds)}`
       : "The pod network stays up";
   const reboots =
-    estimate.rebootsPerNode > 0 ? `each node reboots ${count(estimate.rebootsPerNode, "time")}` : "no node reboots";
+    estimate.rebootsPerNode > 0 ? `each node has ${count(estimate.rebootsPerNode, "reboot")}` : "no node reboots";
   return [
     { strong: `${outage}.` },
     ` The whole run takes about ${duration(estimate.seconds)}, and ${reboots}. `,
@@ -71,22 +71,23 @@ function wayBack({ strategy, steps }: Plan): Text {
   const turn = steps.find(({ pointOfNoReturn }) => pointOfNoReturn);
   const when = turn
     ? `before step \`${turn.id}\` and again once the run has finished, but not in between`
-    : "from any step";
+    : "at any step";
   return prose(
-    `A backup is taken and read back before the first change. \`migrate rollback\` restores from it ${when}, and takes up to about ${longest}. That way stays open until \`migrate finalize\` is run.`,
+    `A backup is taken and read back before the first change. \`migrate rollback\` works ${when}, and takes up to about ${longest}. That way stays open until \`migrate finalize\` is run.`,
   );
 }
 
 /** Page one. */
 export function summaryOf({ plan, run }: Subject): Block[] {
   const blockers = blockersOf(plan.findings);
-  const blockersShown = Math.min(blockers.length, ROOM - 4);
+  // A blocker takes about two lines.
+  const blockersShown = Math.min(blockers.length, BLOCKERS_SHOWN);
   return [
     ...(run?.journal ? [runVerdict(run, run.journal)] : [verdict(plan)]),
     identityOf(plan),
     heading("Flows that change"),
-    paragraph(summarizeFlows(plan.flows)),
-    ...list(allGroups(plan.flows), headline, ROOM - blockersShown, "the section Flows"),
+    paragraph([{ strong: tally(plan.flows) }, " Every other flow is unchanged."]),
+    ...list(allGroups(plan.flows), headline, ROOM - 2 * blockersShown, "the section Flows"),
     ...(blockers.length > 0 ? [heading("Blockers")] : []),
     ...list(
       blockers,

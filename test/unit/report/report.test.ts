@@ -1,0 +1,214 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parse } from "csv-parse/sync";
+import fc from "fast-check";
+import markdownIt from "markdown-it";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { csvCell } from "../../../src/report/firewall.ts";
+import { writeReports } from "../../../src/report/index.ts";
+import { markdownBlock } from "../../../src/report/markdown.ts";
+import { snapshotOf } from "../../../src/snapshot/index.ts";
+import { having, MULTITENANT, planOf, sample } from "../preflight/clusters.ts";
+
+const markdown = markdownIt({ html: true, linkify: true });
+const HOSTILE = '=1+1 <img src=x onerror="alert(1)"> | [a](http://example.test) ``` *b* \u001b[2J\n# c';
+
+async function written(plan, objects = sample, run = undefined) {
+  const dir = mkdtempSync(join(tmpdir(), "migrate-report-"));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  await writeReports(dir, plan, snapshotOf(objects), run);
+  const read = (name) => readFileSync(join(dir, name), "utf8");
+  return {
+    read,
+    pageOne: read("report.md").split("\n## ")[0],
+    notes: readdirSync(join(dir, "notes")),
+    rows: parse(read("firewall.csv"), { columns: true }),
+  };
+}
+
+function allTokens(text) {
+  return markdown.parse(text, {}).flatMap((token) => [token, ...(token.children ?? [])]);
+}
+
+describe("page one", () => {
+  test("stands alone, with the flows first", async () => {
+    const plan = planOf(sample);
+    const { pageOne } = await written(plan);
+
+    expect(pageOne).toContain("**Go.**");
+    expect(pageOne).toContain(plan.id);
+    expect([...pageOne.matchAll(/^### (.*)/gm)].map(([, title]) => title)).toEqual([
+      "Flows that change",
+      "Expected outage and duration",
+      "The way back",
+      "Not checked",
+    ]);
+  });
+
+  test("of a blocked plan says no-go, and names the blockers", async () => {
+    const objects = having(sample, MULTITENANT);
+    const { pageOne, read } = await written(planOf(objects), objects);
+
+    expect(pageOne).toMatch(/\*\*No-go\.\*\*[\s\S]*### Blockers[\s\S]*DORMANT/);
+    expect(read("report.md")).toMatch(/\*\*Question\*\*[\s\S]*`remove` \(held until answered\)/);
+  });
+
+  test("after a run gives its outcome, and the record gives each step's time", async () => {
+    const plan = planOf(sample);
+    const entry = (second, event) => ({
+      at: `2026-01-01T00:00:${second}.000Z`,
+      by: "ops@bastion",
+      event,
+      step: "backup",
+      text: "Back up",
+    });
+    const journal = {
+      phase: "applied",
+      steps: [],
+      conflicts: [],
+      skippedNodes: [],
+      timeline: [entry(10, "started"), entry(52, "done")],
+    };
+    const checks = [{ layer: "objects", subject: "EgressIP/shop", ok: false, message: "It has no node." }];
+    const evidence = [
+      {
+        moment: "after",
+        takenAt: "2026-01-01T01:00:00Z",
+        ok: false,
+        checks,
+        brokenBefore: [],
+        notChecked: [],
+        probes: [],
+      },
+    ];
+    const { pageOne, read } = await written(plan, sample, {
+      journal,
+      evidence,
+      outage: { seconds: 7, basis: "From a pod." },
+    });
+
+    expect(pageOne).toMatch(/Migrated.*Verification failed.*outage was 7 s/);
+    expect(read("report.md")).toMatch(
+      /00:00:10` \| `backup` \| \*\*done\*\* Back up \| 42 s[\s\S]*\*\*failed\*\* \| objects \| EgressIP\/shop/,
+    );
+  });
+});
+
+test("every change has a diff and its reason, and every step its undo", async () => {
+  const plan = planOf(sample);
+  const tokens = allTokens((await written(plan)).read("report.md"));
+  const text = tokens
+    .filter(({ type }) => type === "text" || type === "code_inline")
+    .map(({ content }) => content)
+    .join("");
+
+  expect(tokens.filter(({ info }) => info === "diff")).toHaveLength(plan.changes.length);
+  for (const sentence of [...plan.changes.map(({ reason }) => reason), ...plan.steps.map(({ undo }) => undo)]) {
+    expect(text).toContain(sentence.replaceAll("`", ""));
+  }
+});
+
+test("firewall.csv opens Geneve, keeps VXLAN for the way back, and under live adds temporary rules", async () => {
+  const [offline, live] = await Promise.all(
+    ["offline", "live"].map((strategy) => written(planOf(sample, { strategy }))),
+  );
+  const egressIp = planOf(sample).addresses.find(({ kind }) => kind === "egress-ip").address;
+  const temporary = ({ purpose }) => purpose === `temporary stand-in for ${egressIp}`;
+
+  expect(offline.rows).toContainEqual(expect.objectContaining({ action: "add", protocol: "UDP", port: "6081" }));
+  expect(offline.rows).toContainEqual(
+    expect.objectContaining({ action: "remove", port: "4789", when: expect.stringContaining("rollback") }),
+  );
+  expect(offline.rows).toContainEqual(
+    expect.objectContaining({ action: "keep", source_before: egressIp, source_after: egressIp }),
+  );
+  expect([offline.rows.some(temporary), live.rows.some(temporary)]).toEqual([false, true]);
+});
+
+test("only affected namespaces get a note, and it names no other tenant", async () => {
+  const { notes, read } = await written(planOf(sample));
+
+  expect(notes).toContain("payments.md");
+  expect(notes).not.toContain("kube-system.md");
+  expect(read("notes/payments.md")).toContain("EgressFirewall/default");
+  expect(read("notes/payments.md")).not.toMatch(/trading|warehouse/);
+});
+
+describe("users' text stays text", () => {
+  test("in every file", async () => {
+    const healthy = planOf(sample);
+    const spoil = (value) => {
+      if (Array.isArray(value)) return value.map(spoil);
+      if (typeof value === "string") return HOSTILE;
+      return Object.fromEntries(
+        Object.entries(value).map(([key, field]) => [
+          key,
+          /^(summary|message|fix|reason|name|objects|sources|details|accepted|application|owner|namespaces)$/.test(
+            key,
+          ) ||
+          (typeof field === "object" && !Array.isArray(field)) ||
+          (Array.isArray(field) && typeof field[0] === "object")
+            ? spoil(field ?? {})
+            : field,
+        ]),
+      );
+    };
+    const { cluster, findings, flows, gitops, addresses } = spoil(healthy);
+    const changes = healthy.changes.map((change) => ({
+      ...change,
+      reason: HOSTILE,
+      object: { ...change.object, note: HOSTILE },
+    }));
+    const plan = {
+      ...healthy,
+      cluster,
+      findings,
+      flows,
+      gitops,
+      addresses,
+      changes,
+      settings: { ...healthy.settings, accept: { X: HOSTILE } },
+    };
+    const { read, rows } = await written(plan);
+
+    for (const name of ["report.md", "notes/payments.md"]) {
+      const tokens = allTokens(read(name));
+      expect(tokens.filter(({ type }) => /^(html_|link_|em_)/.test(type))).toEqual([]);
+      expect(tokens.filter(({ tag }) => tag === "h1")).toHaveLength(2);
+    }
+    expect(read("report.html")).toContain("&#60;img src=x");
+    expect(read("report.html")).not.toContain("<img");
+    for (const name of ["report.md", "report.html", "firewall.csv"]) expect(read(name)).not.toContain("\u001b");
+    expect(rows.some(({ owner }) => owner.startsWith("'=1+1"))).toBe(true);
+    expect(rows.flatMap(Object.values).filter((cell) => /^[=+@-]/.test(cell))).toEqual([]);
+  });
+
+  const marks = fc.string({ unit: fc.constantFrom(..."\\`*_[]()<>|&~#!=+-@:/. \"',;a1"), minLength: 1, maxLength: 12 });
+
+  test("whatever it is, in a Markdown paragraph, list and table", () => {
+    const property = fc.property(marks, (given) => {
+      const text = given.trim() || "a";
+      const blocks = [
+        { type: "paragraph", text },
+        { type: "list", items: [text] },
+        { type: "table", head: [""], rows: [[text]] },
+      ];
+      for (const block of blocks) {
+        const parts = markdownIt({ html: true })
+          .parse(markdownBlock(block), {})
+          .findLast(({ type }) => type === "inline").children;
+        expect(parts.map(({ type, content }) => (type === "text" ? content : `<${type}>`)).join("")).toBe(text);
+      }
+    });
+    fc.assert(property, { seed: 9, numRuns: 400 });
+  });
+
+  test("whatever it is, in a CSV cell", () => {
+    const property = fc.property(marks, (text) => {
+      const [[cell]] = parse(`${csvCell(text)},\r\n`);
+      expect(cell).toBe(/^\s*[=+@-]/.test(text) ? `'${text}` : text);
+    });
+    fc.assert(property, { seed: 9, numRuns: 400 });
+  });
+});
