@@ -1,3 +1,4 @@
+import { IPFAILOVER_VARIABLES } from "../../mapping/tables.ts";
 import type { Change } from "../../model/changes.ts";
 import { sortedUnique } from "../../model/collections.ts";
 import { type Finding, findingsOf } from "../../model/findings.ts";
@@ -6,6 +7,7 @@ import { refOf } from "../../model/objects/meta.ts";
 import type { PlanningInput } from "../../model/planning.ts";
 import type { StepInfo } from "../../model/steps.ts";
 import { duration } from "../../model/text.ts";
+import type { Step } from "../step.ts";
 import { OPERATOR_CODES } from "./codes.ts";
 import { poolEstimates } from "./estimates.ts";
 
@@ -32,19 +34,42 @@ export function unknownPools(input: PlanningInput): Finding[] {
   ];
 }
 
-/** A node's address moves to br-ex in the reboot of step `from`, and keepalived still names the interface that had it. */
-export function failoverGap(changes: readonly Change[], steps: readonly StepInfo[], from: string): Finding[] {
-  const moved = changes.filter(
-    ({ step, object }) =>
-      step === "move-workloads" && JSON.stringify(object).includes("OPENSHIFT_HA_NETWORK_INTERFACE"),
-  );
-  if (moved.length === 0) return [];
+function movesFailover({ step, object }: Change): boolean {
+  return step === "move-workloads" && JSON.stringify(object).includes(IPFAILOVER_VARIABLES.interface.name);
+}
+
+/**
+ * A node's address moves to br-ex in the reboots that step `bridging` begins. ipfailover falls back to the uplink where there
+ * is no br-ex, so it can move ahead of them and keep its addresses up. Egress routers need OVN, and hold the step back.
+ */
+export function withFailoverFirst(steps: readonly Step[], changes: readonly Change[], bridging: Step): readonly Step[] {
+  const moves = changes.filter(({ step }) => step === "move-workloads");
+  if (moves.length === 0 || !moves.every(movesFailover)) return steps;
+  const [move, others] = [true, false].map((wanted) =>
+    steps.filter(({ id }) => (id === "move-workloads") === wanted),
+  ) as [Step[], Step[]];
+  return others.flatMap((step) => (step === bridging ? [...move, step] : [step]));
+}
+
+export function failoverFindings(changes: readonly Change[], steps: readonly StepInfo[], bridging: string): Finding[] {
+  const objects = changes.filter(movesFailover).map(({ object }) => refOf(object));
+  if (objects.length === 0) return [];
+  if (steps.find(({ id }) => id === bridging || id === "move-workloads")?.id !== bridging) {
+    return [
+      finding("FAILOVER_MOVES_FIRST", {
+        objects,
+        message:
+          "ipfailover is pointed at br-ex before the nodes have it, so that its addresses stay up while they reboot. Until then it takes the first of enp0s3, enp0s8, eth1 and ens3 that exists, or else the interface of the default route.",
+        fix: "If a secondary interface has one of those names, expect the addresses to be away until a node has rebooted.",
+      }),
+    ];
+  }
   return [
     finding("FAILOVER_GAP", {
-      objects: moved.map(({ object }) => refOf(object)),
-      message: `From step ${from} on, each node that reboots has its address on br-ex, while ipfailover keeps the old interface until step move-workloads. Once all its nodes have rebooted, a virtual IP is away until then.`,
-      details: [`That can be up to ${timeBetween(steps, from, "move-workloads")}, plus any time between steps.`],
-      fix: "Keep those steps in one window, or serve the addresses from elsewhere meanwhile.",
+      objects,
+      message: `From step ${bridging} on, each node that reboots has its address on br-ex, while ipfailover keeps the old interface until step move-workloads, which has to wait for OVN because of the egress routers. Once all its nodes have rebooted, a virtual IP is away until then.`,
+      details: [`That can be up to ${timeBetween(steps, bridging, "move-workloads")}, plus any time between steps.`],
+      fix: `Keep those steps in one window. Or set ${IPFAILOVER_VARIABLES.interface.name}=br-ex now, which falls back to the uplink on a node without the bridge, and plan again.`,
     }),
   ];
 }

@@ -19,7 +19,7 @@ import {
 } from "./common.ts";
 import { estimateBasis, nodesDeadline, OPERATOR_SECONDS, poolEstimates, SETTLE_SECONDS } from "./estimates.ts";
 import { finalSteps } from "./finalize.ts";
-import { failoverGap, liveFeaturesOff, unknownPools } from "./findings.ts";
+import { failoverFindings, liveFeaturesOff, unknownPools, withFailoverFirst } from "./findings.ts";
 import { pausePools } from "./holds.ts";
 import { liveRollback, liveRoute } from "./live-rollback.ts";
 import {
@@ -180,7 +180,8 @@ function stepsFor(pools: readonly string[]): Step[] {
 
 export const live: Strategy = {
   outline(input, changes) {
-    const described = describeSteps(stepsFor(poolEstimates(input).map(({ name }) => name)), input, changes);
+    const order = withFailoverFirst(stepsFor(poolEstimates(input).map(({ name }) => name)), changes, release);
+    const described = describeSteps(order, input, changes);
     const [first, last] = [start, complete].map((wanted) => described.findIndex(({ id }) => id === wanted.id)) as [
       number,
       number,
@@ -194,7 +195,7 @@ export const live: Strategy = {
     const findings = [
       ...unknownPools(input),
       ...liveFeaturesOff(changes, steps),
-      ...failoverGap(changes, steps, release.id),
+      ...failoverFindings(changes, steps, release.id),
     ];
     return { steps, findings, rebootsPerNode: 2, basis: estimateBasis(input) };
   },

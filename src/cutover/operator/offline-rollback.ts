@@ -78,8 +78,9 @@ function beforeSwitch(undo: readonly string[]): ClosingStep[] {
   return [
     ...(undo.includes("switch-network") ? [withdrawSwitch] : []),
     ...(undo.includes("relax-webhooks") ? [webhooksBack] : []),
-    ...undoing(undo, "move-workloads", "apply-egress-ips", "apply-firewalls"),
+    ...undoing(undo, "apply-egress-ips", "apply-firewalls"),
     ...(undo.includes("request-migration") ? [closeStep, waitForPools, settleBackStep] : []),
+    ...undoing(undo, "move-workloads"),
   ];
 }
 

@@ -26,7 +26,7 @@ import {
   SETTLE_SECONDS,
 } from "./estimates.ts";
 import { finalSteps } from "./finalize.ts";
-import { failoverGap, unknownPools } from "./findings.ts";
+import { failoverFindings, unknownPools, withFailoverFirst } from "./findings.ts";
 import { relaxWebhooks, restoreWebhooks } from "./holds.ts";
 import { OVN, SDN } from "./names.ts";
 import { requestMigration, switchPlugin } from "./network.ts";
@@ -183,11 +183,12 @@ export const offline: Strategy = {
   outline(input, changes) {
     const beforeSwitch = OPERATOR_SECONDS + rollSeconds(input);
     const afterSwitch = beforeSwitch + 3 * OPERATOR_SECONDS + rebootSeconds(input) + SETTLE_SECONDS;
-    const steps = describeSteps(STEPS, input, changes).map((info, index) => {
-      if (index < STEPS.indexOf(request)) return info;
-      return { ...info, rollbackSeconds: index < STEPS.indexOf(switchNetwork) ? beforeSwitch : afterSwitch };
+    const order = withFailoverFirst(STEPS, changes, request);
+    const steps = describeSteps(order, input, changes).map((info, index) => {
+      if (index < order.indexOf(request)) return info;
+      return { ...info, rollbackSeconds: index < order.indexOf(switchNetwork) ? beforeSwitch : afterSwitch };
     });
-    const findings = [...unknownPools(input), ...failoverGap(changes, steps, request.id)];
+    const findings = [...unknownPools(input), ...failoverFindings(changes, steps, request.id)];
     return { steps, findings, rebootsPerNode: 2, basis: estimateBasis(input) };
   },
   step: (id) => STEPS.find((found) => found.id === id),
