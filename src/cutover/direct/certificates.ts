@@ -38,7 +38,8 @@ export async function issueCertificates(): Promise<Record<string, string>> {
       signingKey: authorityKeys.privateKey,
       extensions: [
         new x509.BasicConstraintsExtension(false, undefined, true),
-        new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage[`${role}Auth`]]),
+        // A node serves the egress IP health check with the certificate that it shows the databases as a client.
+        new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth, x509.ExtendedKeyUsage.clientAuth]),
         new x509.SubjectAlternativeNameExtension([{ type: "dns", value: SERVER_NAME }]),
       ],
     });

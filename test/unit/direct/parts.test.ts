@@ -119,6 +119,8 @@ test("both certificates come from one authority, whose key is not kept", async (
     expect(certificate.verify(new X509Certificate(files["ca.crt"]).publicKey)).toBe(true);
     expect(certificate.checkPrivateKey(createPrivateKey(files[`${role}.key`]))).toBe(true);
     expect([certificate.ca, certificate.checkHost("ovncontroller")]).toEqual([false, "ovncontroller"]);
+    // Without serverAuth on the nodes' certificate, ovnkube finds no node healthy and assigns no egress IP.
+    expect(certificate.keyUsage).toEqual(["1.3.6.1.5.5.7.3.1", "1.3.6.1.5.5.7.3.2"]);
   }
 });
 
