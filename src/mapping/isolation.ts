@@ -30,7 +30,7 @@ const PLATFORM: Choice<"isolate" | "skip"> = {
   held: "isolate",
 };
 
-export function tenancyPeer(tenancy: string): PolicyPeer {
+function tenancyPeer(tenancy: string): PolicyPeer {
   return { namespaceSelector: { matchLabels: { [TENANCY_LABEL]: tenancy } } };
 }
 

@@ -21,7 +21,7 @@ export interface PodIndex {
   readonly namespacesMatching: (selector: LabelSelector) => string[];
 }
 
-export function labelsOf({ metadata }: Namespace): Labels {
+function labelsOf({ metadata }: Namespace): Labels {
   const { labels, name } = metadata;
   return labels?.[NAMESPACE_NAME_LABEL] ? labels : { ...labels, [NAMESPACE_NAME_LABEL]: name };
 }

@@ -15,7 +15,7 @@ function tableOf<K extends string, V extends z.ZodType>(table: Record<K, unknown
 }
 
 /** `since` is the first OpenShift release; `upstream` says whether the direct strategy's ovn-kubernetes has it. */
-export const FEATURES = tableOf(
+const FEATURES = tableOf(
   features,
   z.strictObject({ since: z.string().regex(/^\d+\.\d+$/), upstream: z.boolean(), meaning: z.string() }),
 );

@@ -3,8 +3,8 @@ import { creating, deleting, type Edit, patching } from "../../model/changes.ts"
 import { groupBy } from "../../model/collections.ts";
 import type { Finding } from "../../model/findings.ts";
 import { TOOL_PREFIX } from "../../model/names.ts";
-import { refOf } from "../../model/objects/meta.ts";
-import type { PolicyPeer } from "../../model/objects/policy.ts";
+import { type KubeObject, refOf } from "../../model/objects/meta.ts";
+import { type PolicyPeer, SOURCE_ANNOTATION } from "../../model/objects/policy.ts";
 import { containersOf, type Workload } from "../../model/objects/workloads.ts";
 import type { AddressClaim } from "../../model/plan.ts";
 import { type LabelSelector, type Labels, matches } from "../../model/selectors.ts";
@@ -67,6 +67,11 @@ function policiesTellApart({ objects, pods }: Context, { namespace, labels }: Ca
   });
 }
 
+/** Whether a run that was cut short has already made the object for this router. */
+function replaces({ metadata }: KubeObject, { object }: Carrier): boolean {
+  return metadata.annotations?.[SOURCE_ANNOTATION] === refOf(object);
+}
+
 /** Why the operator's EgressRouter cannot stand for this router, if so. */
 function needsAttachment(
   context: Context,
@@ -76,7 +81,12 @@ function needsAttachment(
 ): string | undefined {
   const { nodeSelector, affinity, nodeName } = carrier.spec;
   if (context.strategy === "direct") return "no operator runs to serve an EgressRouter";
-  if (neighbours > 0 || context.objects.EgressRouter.some(({ metadata }) => metadata.namespace === carrier.namespace)) {
+  if (
+    neighbours > 0 ||
+    context.objects.EgressRouter.some(
+      (other) => other.metadata.namespace === carrier.namespace && !replaces(other, carrier),
+    )
+  ) {
     return "a namespace can have only one EgressRouter";
   }
   if (fallback) return "an EgressRouter cannot redirect all ports";
@@ -129,6 +139,11 @@ function rebuilt(
   const stem = namesake ? `${object.metadata.name}-${object.kind.toLowerCase()}` : object.metadata.name;
   const replacement =
     why && image ? asAttachment(router, destinations, stem, image) : asEgressRouter(router, destinations);
+  const refs = new Set(replacement.objects.map(refOf));
+  const taken = [...context.objects.Deployment, ...context.objects.NetworkAttachmentDefinition].find(
+    (other) => other.metadata.namespace === carrier.namespace && refs.has(refOf(other)) && !replaces(other, carrier),
+  );
+  if (taken) return `its replacement's name is taken by ${refOf(taken)}`;
   const source = [refOf(object)];
   const findings = [
     finding("EGRESS_ROUTER_REBUILT", {

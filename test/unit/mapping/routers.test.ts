@@ -153,3 +153,18 @@ test.each([
   expect([result.blockers, result.changes]).toEqual([["EGRESS_ROUTER_UNMAPPED"], []]);
   expect(result.found("EGRESS_ROUTER_UNMAPPED").details[0]).toContain(says);
 });
+
+test("a router is not stopped when another object has its replacement's name", () => {
+  const result = withRouters(
+    router("Pod", "a/out", { EGRESS_DESTINATION: "203.0.113.6" }),
+    make("Deployment", "a/out-ovn"),
+  );
+
+  expect([result.blockers, result.changes]).toEqual([["EGRESS_ROUTER_UNMAPPED"], []]);
+});
+
+test("a replacement that is already there is not made again", () => {
+  const old = router("Pod", "a/out");
+
+  expect(withRouters(old, withRouters(old).get("EgressRouter/a/out")).edits).toEqual(["delete Pod/a/out"]);
+});
