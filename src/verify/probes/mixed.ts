@@ -1,6 +1,6 @@
 import { evaluatorOf } from "../../analysis/evaluate.ts";
 import type { Cluster } from "../../kube/cluster.ts";
-import { indexBy, sortedBy } from "../../model/collections.ts";
+import { sortedBy } from "../../model/collections.ts";
 import type { Check, Probe, ProbeResult } from "../../model/evidence.ts";
 import type { Io } from "../../model/io.ts";
 import { KINDS } from "../../model/kinds.ts";
@@ -10,7 +10,7 @@ import type { Plan } from "../../model/plan.ts";
 import { readState, running } from "../state.ts";
 import { type Attempt, arrived, makeAttempts } from "./attempts.ts";
 import { Cast } from "./cast.ts";
-import { ANY_PORT, idOf, subjectOf } from "./choose.ts";
+import { ANY_PORT, subjectOf } from "./choose.ts";
 import { attemptOf, persist, predict } from "./connectivity.ts";
 import { withFleet } from "./fleet.ts";
 import { faultOf } from "./judge.ts";
@@ -74,10 +74,17 @@ export async function probeMixed(
       const evaluators = [before, running(before, "ovn", plan.network)].map((snapshot) => evaluatorOf(snapshot));
       const cast = new Cast(before.objects, fleet.agents.keys(), fleet.targets);
       // Egress IPs are off meanwhile, so what the outside sees and admits is no measure.
-      const earlier = baseline.filter(({ ok, outcome, kind }) => ok && arrived(outcome) && kind !== "outside");
-      const attempts = [...indexBy([...across(sdn, ovn), ...across(ovn, sdn), ...earlier], idOf).values()]
-        .flatMap((probe) => attemptOf(cast, probe) ?? [])
-        .filter((attempt) => evaluators.every((evaluator) => predict(evaluator, attempt).verdict === "allow"));
+      const earlier = baseline.filter(
+        ({ ok, outcome, kind }) => ok && arrived(outcome) && !["outside", "node", "mtu"].includes(kind),
+      );
+      const attemptsOf = (probes: readonly Probe[]): Attempt[] =>
+        probes.flatMap((probe) => attemptOf(cast, probe) ?? []);
+      const attempts = [
+        ...attemptsOf([...across(sdn, ovn), ...across(ovn, sdn)]),
+        ...attemptsOf(earlier).filter((attempt) =>
+          evaluators.every((evaluator) => predict(evaluator, attempt).verdict === "allow"),
+        ),
+      ];
       const { sightings } = await makeAttempts(fleet, attempts, conditions);
       await persist(fleet, sightings, conditions, () => true);
 
