@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { buildOptions } from "../bin/compile.js";
 import { installDependencies } from "./setup/dependencies.js";
 import { CHECKOUT } from "./setup/places.js";
 
@@ -19,22 +20,10 @@ const out = resolve(options.out);
 const read = (...parts) => fs.readFileSync(join(...parts), "utf8");
 const manifest = JSON.parse(read(CHECKOUT, "package.json"));
 
-// Some dependencies are CommonJS, and one loads a module that newer versions of Node warn about.
-const BANNER = `#!/usr/bin/env node
-import { createRequire as createBundleRequire } from "node:module";
-const require = createBundleRequire(import.meta.url);
-process.noDeprecation = true;`;
-
 const LAUNCHER = `#!/bin/sh
 home=$(dirname "$(dirname "$(readlink -f "$0")")")
 exec "$home/lib/node" "$home/lib/migrate.mjs" "$@"
 `;
-
-function deployFiles() {
-  const folder = join(CHECKOUT, "deploy");
-  const paths = fs.readdirSync(folder, { recursive: true }).filter((path) => fs.statSync(join(folder, path)).isFile());
-  return Object.fromEntries(paths.sort().map((path) => [path, read(folder, path)]));
-}
 
 /** The licence texts of the packages that went into the bundle. */
 function notices(inputs) {
@@ -49,20 +38,7 @@ function notices(inputs) {
 
 async function writeBundle() {
   const { build } = await import("esbuild");
-  const { metafile } = await build({
-    absWorkingDir: CHECKOUT,
-    entryPoints: ["src/cli/main.ts"],
-    outfile: join(out, "migrate.mjs"),
-    bundle: true,
-    platform: "node",
-    target: "node20",
-    format: "esm",
-    minifyWhitespace: true,
-    banner: { js: BANNER },
-    define: { EMBEDDED_DEPLOY: JSON.stringify(deployFiles()) },
-    legalComments: "none",
-    metafile: true,
-  });
+  const { metafile } = await build({ ...buildOptions(), outfile: join(out, "migrate.mjs"), metafile: true });
   fs.chmodSync(join(out, "migrate.mjs"), 0o755);
   fs.writeFileSync(join(out, "NOTICES.txt"), notices(Object.keys(metafile.inputs)));
   return ["migrate.mjs", "NOTICES.txt"];

@@ -12,7 +12,7 @@ import { Coverage } from "./coverage.ts";
 import { embeddingIn } from "./embeddings.ts";
 import { malformed, type Place } from "./errors.ts";
 import { SHAPES } from "./fields/index.ts";
-import { FieldError, type Path, pathText, textMap } from "./fields/shape.ts";
+import { FieldError, type Path, pathText, same, textMap } from "./fields/shape.ts";
 import { identify } from "./identify.ts";
 import { redactionFindings } from "./redaction.ts";
 import { chooseVersion, type Version } from "./versions.ts";
@@ -62,8 +62,8 @@ export class Collector {
     // No name has a space, so this key sorts by namespace and then by name.
     const key = `${object.metadata.namespace ?? ""} ${object.metadata.name}`;
     const first = versions.get(key);
-    if (first) append(this.#repeats, first, version);
-    else versions.set(key, version);
+    if (!first) versions.set(key, version);
+    else if (first.summary || !same(first.object, object)) append(this.#repeats, first, version);
     return kind;
   }
 

@@ -40,8 +40,8 @@ export class Documents implements Sink {
   /** The fields of the open list that came before its items. */
   #head: JsonObject = {};
   #kinds = new Set<Kind>();
-  /** Items without a kind, in a list whose own kind comes after them. */
-  #waiting: Piece[] = [];
+  /** Items without a kind, in a list whose own kind comes after them. As text they take far less memory. */
+  #waiting: { text: string; line: number | undefined }[] = [];
   /** The lists that said that another page follows. */
   readonly #unfinished = new Map<string, Place>();
   readonly #otherTypes = new Set<string>();
@@ -60,12 +60,14 @@ export class Documents implements Sink {
   item(piece: Piece): void {
     const { value } = piece;
     const waits = isRecord(value) && !statedType(value) && value.metadata && this.#head.kind === undefined;
-    if (waits) this.#waiting.push(piece);
+    if (waits) this.#waiting.push({ text: this.#textOf(piece), line: piece.line });
     else this.#take(piece, itemType(this.#head), 1);
   }
 
   closeList(list: JsonObject | undefined, line: number): void {
-    for (const piece of this.#waiting.splice(0)) this.#take(piece, list && itemType(list), 1);
+    for (const item of this.#waiting.splice(0)) {
+      this.#take({ value: JSON.parse(item.text), line: item.line }, list && itemType(list), 1);
+    }
     this.#head = {};
     if (list) this.#endList(list, this.#place(line));
     this.#settle();
@@ -119,6 +121,14 @@ export class Documents implements Sink {
 
   #place(line: number | undefined): Place {
     return { file: this.#setting.file, line };
+  }
+
+  #textOf({ value, line }: Piece): string {
+    try {
+      return JSON.stringify(value);
+    } catch {
+      throw tooDeep(this.#place(line));
+    }
   }
 
   #settle(): void {

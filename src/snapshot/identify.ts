@@ -22,9 +22,16 @@ const OLD_VERSIONS = new Map<string, Identified>([
   ["project.openshift.io/v1 Project", { kind: "Namespace", legacy: false }],
 ]);
 
-export function identify(type: ResourceType): Identified | undefined {
-  const kind = kindOf(type);
-  return kind ? { kind, legacy: false } : OLD_VERSIONS.get(`${type.apiVersion} ${type.kind}`);
+/** Lists repeat one type many times over. */
+let last: (ResourceType & { identified: Identified | undefined }) | undefined;
+
+export function identify({ apiVersion, kind }: ResourceType): Identified | undefined {
+  if (last?.kind !== kind || last.apiVersion !== apiVersion) {
+    const current = kindOf({ apiVersion, kind });
+    const identified = current ? { kind: current, legacy: false } : OLD_VERSIONS.get(`${apiVersion} ${kind}`);
+    last = { apiVersion, kind, identified };
+  }
+  return last.identified;
 }
 
 function simplified(text: string): string {

@@ -141,6 +141,10 @@ export function struct<T>(fields: Fields<NoInfer<T>>): Shape<T> {
     for (const { key, shape, fallback, mandatory } of entries) {
       const given = source[key] ?? fallback;
       if (given === undefined && !mandatory) continue;
+      if (shape === text && typeof given === "string") {
+        kept[key] = given;
+        continue;
+      }
       try {
         if (given === undefined) throw new FieldError("is missing");
         const field = shape(given);
@@ -163,7 +167,8 @@ export function whole<T>(fields: Fields<NoInfer<T>>): Shape<T> {
   };
 }
 
-function same(a: unknown, b: unknown): boolean {
+/** Whether two checked values are equal. Unlike `sameJson`, it builds no text. */
+export function same(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, at) => same(item, b[at]));

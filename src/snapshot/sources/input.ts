@@ -15,7 +15,7 @@ import { asUtf8, headText } from "./encoding.ts";
 import { looksLikeData, type Role, roleOf } from "./layout.ts";
 
 const STANDARD_INPUT = "standard input";
-const CHUNK_BYTES = 1 << 20;
+const CHUNK_BYTES = 1 << 19;
 const HEAD_BYTES = 1 << 16;
 
 interface Source {
@@ -192,7 +192,7 @@ export class Input {
 
   #show(file: string): void {
     const read = Math.max(this.#packed, this.#unpacked);
-    if (read - this.#shownAt < 32 * CHUNK_BYTES) return;
+    if (read - this.#shownAt < 64 * CHUNK_BYTES) return;
     this.#shownAt = read;
     this.#io?.progress(`Reading ${file}: ${Math.round(read / 1e6)} MB`);
   }

@@ -14,24 +14,29 @@ const GATHERED_NAMESPACE =
   /(?:^|\/)namespaces\/([^/]+)\/(\1\.(?:yaml|json)$|(?:core|pods|apps|batch|policy|autoscaling|[\w-]+(?:\.[\w-]+)+)\/.+)/;
 const GATHERED_CLUSTER = /(?:^|\/)cluster-scoped-resources\/(.+)/;
 const NEVER_NEEDED = /^(core\/(secrets|events)|events\.k8s\.io\/|(apiextensions\.k8s|oauth\.openshift)\.io\/)/;
-const LOGS = /\.log(\.[\w-]+)*$|(^|\/)(audit_logs|host_service_logs|static-pods|insights-data|etcd_info|monitoring)\//;
+const LOGS = /\.log(\.(\d[\w-]*|gz))*$|(^|\/)(audit_logs|host_service_logs|static-pods|insights-data|etcd_info)\//;
+/** Beside the two folders of objects, a must-gather has metrics, router configuration and the like. */
+const IN_GATHER = /-sha256-[\da-f]+\/[^/]+\//;
 const CLUTTER =
   /(^|\/)(\.git|__MACOSX|node_modules|\.\.[\w.]+)\/|(^|\/)(\._|(timestamp|version|event-filter\.html|(must-)?gather\.logs)$)/;
 const INSIGHTS =
-  /(^|\/)(config\/(netnamespaces\.json|(clusteroperator|pod|pdbs|machines|machineconfigs|configmaps)\/.+)|conditional\/namespaces\/.+|machinesets\/[^/]+\/[^/]+\.json)$/;
+  /(^|\/)(config\/(netnamespaces\.json|(clusteroperator|pod|pdbs|machines|machineconfigs)\/.+)|conditional\/namespaces\/.+|machinesets\/[^/]+\/[^/]+\.json)$/;
+
+const INSIGHTS_CONFIG_MAPS = /(^|\/)config\/configmaps\/[^/]+\/[^/]+\/[^/]+$/;
 
 export function roleOf(path: string): Role {
   if (CLUTTER.test(path)) return { is: "ignored", reach: "export" };
   const inCluster = GATHERED_CLUSTER.exec(path)?.[1];
   const [, namespace, inNamespace] = (inCluster ? undefined : GATHERED_NAMESPACE.exec(path)) ?? [];
   const gathered = inCluster ?? inNamespace;
-  if (INSIGHTS.test(path) || insightsKind(path)) {
+  if (INSIGHTS_CONFIG_MAPS.test(path)) return { is: "ignored", reach: "insights" };
+  if (path.endsWith(".json") && (INSIGHTS.test(path) || insightsKind(path))) {
     const owner = /\/clusteroperator\/[^/]+\/[^/]+\/([^/]+)\/[^/]+$/.exec(path)?.[1];
-    return { is: path.endsWith(".json") ? "unknown" : "ignored", reach: "insights", namespace: owner };
+    return { is: "unknown", reach: "insights", namespace: owner };
   }
   if (gathered === undefined) {
     const isSecret = /(^|\/)secrets?\.(ya?ml|json)(\.gz)?$/.test(path) && !/namespaces?\/secrets?\./.test(path);
-    const isLog = LOGS.test(path) && (!/\.(ya?ml)$/.test(path) || /must-gather|-sha256-/.test(path));
+    const isLog = LOGS.test(path) || (IN_GATHER.test(path) && !/\.ya?ml$/.test(path));
     return { is: isSecret || isLog ? "ignored" : "unknown", reach: "export" };
   }
   const needed = /\.(ya?ml|json)(\.gz)?$/.test(gathered) && !NEVER_NEEDED.test(gathered);
@@ -42,7 +47,7 @@ export function roleOf(path: string): Role {
 
 /** Whether the start of a file is that of objects, of one of the two tables, or of a summary of NetNamespaces. */
 export function looksLikeData(head: string): boolean {
-  return /^[\s{[,-]*["']?(apiVersion|kind|items|metadata)["']?\s*:|"(apiVersion|kind|netID)"\s*:|^\s*NAME\s+(HOST\s|NETID)/m.test(
+  return /^[ \t{[,-]*["']?(apiVersion|kind|items|metadata)["']?\s*:|"(apiVersion|kind|netID)"\s*:|^[ \t]*NAME\s+(HOST\s|NETID)/m.test(
     head,
   );
 }

@@ -1,3 +1,4 @@
+import { isAscii } from "node:buffer";
 import { type Place, tooLarge } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 
@@ -18,6 +19,8 @@ export class Cursor {
   ended = false;
   readonly #chunks: AsyncIterator<Buffer>;
   #store: Buffer = Buffer.alloc(0);
+  #latin1: string | undefined;
+  #isAscii = false;
 
   constructor(file: string, chunks: AsyncIterable<Buffer>) {
     this.file = file;
@@ -30,6 +33,15 @@ export class Cursor {
 
   get available(): number {
     return this.bytes.length - this.at;
+  }
+
+  /** The window with one character for each byte. A string is searched much faster than a buffer is. */
+  get latin1(): string {
+    if (this.#latin1 === undefined) {
+      this.#latin1 = this.bytes.toString("latin1");
+      this.#isAscii = isAscii(this.bytes);
+    }
+    return this.#latin1;
   }
 
   /** Reads another chunk. False at the end of the input. */
@@ -45,6 +57,7 @@ export class Cursor {
     const kept = this.bytes.copy(this.#store, 0, this.at);
     next.value.copy(this.#store, kept);
     this.bytes = this.#store.subarray(0, length);
+    this.#latin1 = undefined;
     this.at = 0;
     return true;
   }
@@ -55,6 +68,7 @@ export class Cursor {
   }
 
   text(length: number): string {
+    if (this.#latin1 !== undefined && this.#isAscii) return this.#latin1.slice(this.at, this.at + length);
     return this.bytes.toString("utf8", this.at, this.at + length);
   }
 

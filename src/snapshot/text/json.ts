@@ -76,7 +76,8 @@ class JsonReader {
   readonly #sink: Sink;
   /** How many bytes stand between the last line break and the cursor, if they are all blank. */
   #indent = -1;
-  #guessing = true;
+  /** The window in which a guess failed. Its other items are scanned, so that no layout costs a search for each. */
+  #givenUp: Buffer | undefined;
 
   constructor(cursor: Cursor, sink: Sink) {
     this.#cursor = cursor;
@@ -153,31 +154,29 @@ class JsonReader {
   #guess(): Piece | undefined {
     const cursor = this.#cursor;
     const { bytes, at } = cursor;
-    if (!this.#guessing || this.#indent < 0 || bytes[at] !== OPEN_MAP) return undefined;
+    if (this.#givenUp === bytes || this.#indent < 0 || bytes[at] !== OPEN_MAP) return undefined;
+    const { latin1 } = cursor;
     const indent = this.#indent;
-    const last = Math.min(bytes.length, at + UNSCANNED_BYTES);
-    let [end, lines] = [at, 0];
+    let [end, lines] = [latin1.indexOf("\n", at), 0];
     if (bytes[at + 1] === QUOTE) {
-      end = bytes.indexOf(NEWLINE, at);
-      if (end >= 0) end = bytes.lastIndexOf(CLOSE_MAP, end);
+      if (end >= 0) end = latin1.lastIndexOf("}", end);
     } else {
-      do {
-        while (end < last && bytes[end] !== NEWLINE) end++;
-        lines++;
-        // Only a blank line, which no program prints here, is shorter than the indentation.
-        if (end + 2 < last && (bytes[end + 1] === NEWLINE || bytes[end + 2] === NEWLINE) && indent > 0)
-          return undefined;
-        end += indent + 1;
-      } while (end < last && bytes[end] !== CLOSE_MAP);
+      for (lines++; end >= 0 && latin1.charCodeAt(end + indent + 1) !== CLOSE_MAP; lines++) {
+        end = latin1.indexOf("\n", end + 1);
+      }
+      if (end >= 0) end += indent + 1;
     }
-    if (end <= at || end >= last) return undefined;
+    if (end <= at || end - at > UNSCANNED_BYTES) {
+      this.#givenUp = bytes;
+      return undefined;
+    }
     try {
       const piece = this.#parse(end + 1 - at);
       cursor.at = end + 1;
       cursor.line += lines;
       return piece;
     } catch {
-      this.#guessing = false;
+      this.#givenUp = bytes;
       return undefined;
     }
   }

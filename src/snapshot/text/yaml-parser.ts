@@ -102,6 +102,8 @@ export class YamlParser {
     assertFewValues(source, place);
     try {
       const { text, events } = lenientEvents(source);
+      if (events.filter(({ type }) => type !== yaml.EVENT_ID.POP).length > LIMITS.objectValues)
+        throw tooManyValues(place);
       const anchored = events.filter((event) => "anchorStart" in event && event.anchorStart >= 0);
       if (anchored.length > 0 && !whole) return this.#parseWithAnchors(text, anchored as yaml.AliasEvent[], place);
       const [value] = yaml.constructFromEvents(events, { source: text, schema: SCHEMA });

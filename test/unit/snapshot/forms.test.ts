@@ -120,7 +120,11 @@ Error from server (Forbidden): pods is forbidden
 
 describe("folders", () => {
   test("reads files of any name, and lists those without objects", async () => {
-    const files = { "a/export.txt": asYaml, "README.md": "# Notes\nSee the ticket.\n", "b.png": Buffer.alloc(99) };
+    const files = {
+      "monitoring/config/pod/export.txt": asYaml,
+      "README.md": "# Notes\nSee the ticket.\n",
+      "b.png": Buffer.alloc(99),
+    };
     const snapshot = await readSnapshot([t.folderOf(files)]);
     expectClean(snapshot, ["INPUT_SKIPPED"]);
     expect(snapshot.findings[0].details[0]).toMatch(/README.md, .*b.png/);
