@@ -4,8 +4,8 @@ import { addressOf } from "../common/net.ts";
 import type { Config } from "./config.ts";
 import { hasClusterIp, outsideAddresses } from "./services.ts";
 
-const ZONE = { uplink: 64000, host: 64001, ovn: 64002 };
-const [FROM_WIRE, TO_ROUTER, TO_HOST, HAIRPIN, HAIRPIN_REPLY] = [1, 2, 3, 4, 5];
+const ZONE = 64000;
+const FROM_WIRE = 1;
 
 /** Each way into a Service from outside. A NodePort has no `address`. */
 function entrances(services) {
@@ -20,43 +20,32 @@ function entrances(services) {
   );
 }
 
-/** `wire` and `patch` are port numbers. No flow translates an address to itself, which can abort OVS 3.1. */
+/**
+ * `wire` and `patch` are port numbers. Unlike the real flows, these keep Service traffic out of conntrack: OVS 3.1
+ * drops a packet at its seventh recirculation, and the gateway router uses up to six.
+ */
 export function gatewayFlows(config: Config, { wire, patch, mac, cidr }, services): string[] {
   const node = addressOf(cidr);
   const { masquerade, serviceNetwork, genevePort } = config;
   const leave = (owner: number, nat = "") =>
-    `ct(commit,zone=${ZONE.uplink},${nat}exec(set_field:${owner}->ct_mark)),output:${wire}`;
+    `ct(commit,zone=${ZONE},${nat}exec(set_field:${owner}->ct_mark)),output:${wire}`;
+  const rewrite = (from: string, to: string) => `set_field:${from}->ip_src,set_field:${to}->ip_dst`;
+  const toRouter = `set_field:${mac}->eth_dst,output:${patch}`;
+  const toHost = `move:eth_dst->eth_src,set_field:${mac}->eth_dst,LOCAL`;
   const flows = [
     [0, 700, `in_port=${wire},udp,tp_dst=${genevePort}`, "LOCAL"],
     [0, 700, `in_port=LOCAL,udp,tp_dst=${genevePort}`, `output:${wire}`],
 
-    // The host as a client of Services.
-    [0, 510, `in_port=LOCAL,ip,nw_src=${masquerade.host},nw_dst=${serviceNetwork}`, `resubmit(,${TO_ROUTER})`],
-    [
-      0,
-      500,
-      `in_port=LOCAL,ip,nw_dst=${serviceNetwork}`,
-      `ct(commit,zone=${ZONE.host},nat(src=${masquerade.host}),table=${TO_ROUTER})`,
-    ],
-    [
-      0,
-      510,
-      `in_port=${patch},ip,nw_src=${serviceNetwork},nw_dst=${masquerade.host}`,
-      `ct(zone=${ZONE.host},nat,table=${TO_HOST})`,
-    ],
-    [TO_ROUTER, 0, "ip", `set_field:${mac}->eth_dst,output:${patch}`],
-    [TO_HOST, 0, "ip", `move:eth_dst->eth_src,set_field:${mac}->eth_dst,LOCAL`],
-
-    // The host as a backend.
+    // The host as a client of Services, and as a backend.
+    [0, 500, `in_port=LOCAL,ip,nw_dst=${serviceNetwork}`, toRouter],
+    [0, 510, `in_port=${patch},ip,nw_src=${serviceNetwork},nw_dst=${masquerade.host}`, toHost],
     [
       0,
       500,
       `in_port=${patch},ip,nw_src=${node},nw_dst=${masquerade.host}`,
-      `ct(commit,zone=${ZONE.host},nat(dst=${node}),table=${HAIRPIN})`,
+      `${rewrite(masquerade.ovn, node)},${toHost}`,
     ],
-    [HAIRPIN, 0, "ip", `ct(commit,zone=${ZONE.ovn},nat(src=${masquerade.ovn}),table=${TO_HOST})`],
-    [0, 500, `in_port=LOCAL,ip,nw_dst=${masquerade.ovn}`, `ct(zone=${ZONE.ovn},nat,table=${HAIRPIN_REPLY})`],
-    [HAIRPIN_REPLY, 0, "ip", `ct(zone=${ZONE.host},nat,table=${TO_ROUTER})`],
+    [0, 500, `in_port=LOCAL,ip,nw_dst=${masquerade.ovn}`, `${rewrite(masquerade.host, node)},${toRouter}`],
 
     ...entrances(services).flatMap(({ protocol, address, port }) => [
       [0, 110, `in_port=${wire},${protocol},${address ? `nw_dst=${address},` : ""}tp_dst=${port}`, `output:${patch}`],
@@ -71,7 +60,7 @@ export function gatewayFlows(config: Config, { wire, patch, mac, cidr }, service
     [0, 105, `in_port=${patch},ip,pkt_mark=1008`, leave(1, `nat(src=${node}),`)],
     [0, 100, `in_port=${patch},ip`, leave(1)],
     [0, 100, "in_port=LOCAL,ip", leave(2)],
-    [0, 50, `in_port=${wire},ip`, `ct(zone=${ZONE.uplink},nat,table=${FROM_WIRE})`],
+    [0, 50, `in_port=${wire},ip`, `ct(zone=${ZONE},nat,table=${FROM_WIRE})`],
     ...["+est", "+rel"].map((state) => [FROM_WIRE, 100, `ip,ct_state=+trk${state},ct_mark=1`, `output:${patch}`]),
     [FROM_WIRE, 0, "ip", "LOCAL"],
 
@@ -84,7 +73,7 @@ export function gatewayFlows(config: Config, { wire, patch, mac, cidr }, service
 }
 
 /** The host's own connections to a NodePort or an external address are turned into ones to the cluster IP. */
-export function hostChains(managementIp: string, services): Chain[] {
+export function hostChains(config: Config, managementIp: string, services): Chain[] {
   const dnat = (match: string, { protocol, port, target }) =>
     `-p ${protocol} ${match} --dport ${port} -j DNAT --to-destination ${target}`;
   const all = entrances(services);
@@ -106,6 +95,11 @@ export function hostChains(managementIp: string, services): Chain[] {
       all.flatMap((each) => (each.address ? dnat(`-d ${each.address}`, each) : [])),
     ),
     nat("SNAT-MGMTPORT", ["POSTROUTING -o ovn-k8s-mp0"], [`-j SNAT --to-source ${managementIp}`]),
+    nat(
+      "SNAT-SERVICES",
+      ["POSTROUTING"],
+      [`-d ${config.serviceNetwork} -j SNAT --to-source ${config.masquerade.host}`],
+    ),
     nat("ETP", ["PREROUTING"]),
     nat("EGRESS-SVC", ["POSTROUTING"]),
     nat("ITP", ["OUTPUT"]),

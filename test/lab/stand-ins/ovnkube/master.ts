@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { connect as connectTls } from "node:tls";
 import type { Api } from "../common/api.ts";
+import { addressOf, macOf, nth } from "../common/net.ts";
 import { nameOf } from "../common/objects.ts";
 import { ovsReady } from "../common/ovs.ts";
 import { reconciler, until, watchReachable } from "../common/process.ts";
@@ -20,6 +21,7 @@ import { OVN_RUN } from "./daemons.ts";
 import { Northbound } from "./database.ts";
 import { assignEgressIps, isEgressNode } from "./egress-ip.ts";
 import { nodesOf, northboundOf } from "./northbound.ts";
+import type { Rows } from "./rows.ts";
 
 const OVN_API = "/apis/k8s.ovn.org/v1";
 
@@ -29,6 +31,19 @@ function connector(config: Config, host: string) {
   const [key, cert, ca] = certificatesOf("ovncontroller").map((file) => readFileSync(file));
   // The real one checks the server's certificate against this name, not against its address.
   return () => connectTls({ host, port, key, cert, ca, servername: "ovncontroller" });
+}
+
+/** Beyond the real rows. Here, a router that has to ask for a neighbour's MAC costs the connection a second. */
+function addNeighbours(rows: Rows, config: Config, nodes): void {
+  const gateways = nodes.filter(({ gateway }) => gateway);
+  const bind = (logical_port: string, ip: string, mac: string) =>
+    rows.value("Static_MAC_Binding", "", { logical_port, ip, mac, override_dynamic_mac: true });
+  for (const { name } of gateways) {
+    bind(`rtoj-GR_${name}`, nth(config.join, 1), macOf(nth(config.join, 1)));
+    for (const { gateway } of gateways.filter((other) => other.name !== name)) {
+      bind(`rtoe-GR_${name}`, addressOf(gateway["ip-address"]), gateway["mac-address"]);
+    }
+  }
 }
 
 async function reportFirewalls(api: Api, errors: Map<object, string | undefined>): Promise<void> {
@@ -77,6 +92,7 @@ export async function runMaster(): Promise<void> {
       ...allocator.pods(now.pods, now.nodes).map(([pod, values]) => annotate(api, podPath(pod), pod, values)),
     ]);
     const { rows, firewallErrors } = northboundOf(now, config);
+    addNeighbours(rows, config, nodesOf(now));
     await northbound.write(rows);
     await reportFirewalls(api, firewallErrors);
     await reportEgressIps(api, assignEgressIps(now.egressIps ?? [], nodesOf(now), reachable));

@@ -129,7 +129,11 @@ export async function runNode(): Promise<void> {
   const sync = reconciler(async () => {
     const instance = switchInstance();
     const services = cluster.services.map(({ spec, status }) => ({ spec, status }));
-    await Promise.all([setFlows({ services, instance }), setChains(hostChains(managementIp, services)), publish()]);
+    await Promise.all([
+      setFlows({ services, instance }),
+      setChains(hostChains(config, managementIp, services)),
+      publish(),
+    ]);
     const peers = cluster.nodes.filter((node) => node !== own() && annotation(node, "node-chassis-id")).map(internalIp);
     await setPeers({ bridge, nodeIp, peers, instance });
   });
