@@ -54,7 +54,10 @@ export class Peers {
       }
       const wrong = sets.has(name) ? difference(expected, found, this.#label) : "is missing";
       if (wrong && !metadata.deletionTimestamp)
-        ledger.fault(`Namespace/${name}`, `The address set by which policies select it ${wrong}.`);
+        ledger.fault(
+          `Namespace/${name}`,
+          `The address set by which policies select it ${wrong}. Restarting ovnkube's controller rebuilds it.`,
+        );
     }
   }
 
