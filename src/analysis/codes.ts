@@ -8,13 +8,17 @@ interface CauseEntry extends CodeEntry {
   /** What a summary calls the destinations that open. */
   readonly target?: string;
   readonly fix: string;
+  /** The findings of the mapping and of preflight that bear on it, where a plan has them. */
+  readonly related?: readonly string[];
 }
 
 const NOTHING_TO_DO = "Nothing to do, unless the old behaviour served as a barrier.";
 
+// A cause of severity `info` is still a warning where it closes a flow and no related finding warns.
 const causes = {
   isolation: {
     code: "FLOW_ISOLATION_LOST",
+    related: ["DORMANT_POLICY", "PLATFORM_ISOLATION"],
     severity: "warning",
     title: "Projects that were isolated can reach each other",
     because: "OVN has no netids, and no policy stands in for them here",
@@ -22,6 +26,13 @@ const causes = {
   },
   policy: {
     code: "FLOW_POLICY_DIFFERS",
+    related: [
+      "DORMANT_POLICY",
+      "POLICY_HOST_NETWORK_PEER",
+      "POLICY_NAMED_PORT",
+      "POLICY_POD_ADDRESSES",
+      "POLICY_TOO_LARGE",
+    ],
     severity: "warning",
     title: "NetworkPolicies take effect differently",
     because: "OVN enforces NetworkPolicies that the SDN ignored or read in another way",
@@ -29,6 +40,7 @@ const causes = {
   },
   firewall: {
     code: "FLOW_FIREWALL_DIFFERS",
+    related: ["FIREWALL_RULE_INVALID", "FIREWALL_TOO_LARGE"],
     severity: "warning",
     title: "An egress firewall takes effect differently",
     because: "the EgressFirewall does not do what the SDN made of the EgressNetworkPolicy",
@@ -36,6 +48,7 @@ const causes = {
   },
   "service-backends": {
     code: "FLOW_SERVICE_BACKENDS_CLOSED",
+    related: ["SERVICE_BACKENDS_DENIED"],
     severity: "info",
     title: "Services whose backends are not pods come under firewalls and egress policies",
     because: "OVN judges a Service by its backend's address, which the SDN let pass",
@@ -43,14 +56,14 @@ const causes = {
   },
   "exposed-service": {
     code: "FLOW_EXPOSED_SERVICE",
-    severity: "warning",
+    severity: "info",
     title: "Pods that dial a NodePort or an external address are judged as pods",
     because: "a pod that dials a NodePort or an external address is now judged as if it had dialled the backend",
     fix: "If a closed flow is in use, add a NetworkPolicy that admits the client's namespace to the Service's pods.",
   },
   "service-from-host": {
     code: "FLOW_SERVICE_FROM_HOST",
-    severity: "warning",
+    severity: "info",
     title: "Hosts and outside clients reach a Service from another address",
     because: "such a connection now comes from a join address and needs a rule, even on the backend's own node",
     fix: "If a closed flow is in use, admit the namespace openshift-host-network to the Service's pods.",
@@ -64,6 +77,7 @@ const causes = {
   },
   multicast: {
     code: "FLOW_MULTICAST",
+    related: ["MULTICAST_JOINED"],
     severity: "info",
     title: "Multicast reaches other receivers",
     because: "OVN keeps multicast inside one namespace, and puts it under the firewall and not under egress policies",
@@ -71,6 +85,7 @@ const causes = {
   },
   "egress-ip-dropped": {
     code: "FLOW_EGRESS_IP_FAILS_OPEN",
+    related: ["EGRESS_IP_UNHOSTED", "EGRESS_IP_CONTESTED"],
     severity: "warning",
     title: "Traffic that a dead egress IP held back starts to flow",
     because: "the SDN drops traffic that has no working egress IP, and OVN does not",
@@ -78,6 +93,7 @@ const causes = {
   },
   "egress-ip-address": {
     code: "FLOW_EGRESS_ADDRESS_CHANGES",
+    related: ["EGRESS_IP_UNPLACEABLE", "EGRESS_IP_SPARE"],
     severity: "warning",
     title: "Outside hosts see another source address",
     because: "OVN does not give these pods the egress address that the SDN did",
@@ -106,6 +122,7 @@ const causes = {
   },
   "api-servers": {
     code: "FLOW_API_SERVERS_OPENED",
+    related: ["API_ACCESS_ADDED"],
     severity: "info",
     title: "Restricted pods can reach the API servers by their own addresses",
     target: "the API servers directly",
@@ -114,6 +131,7 @@ const causes = {
   },
   "backend-addresses": {
     code: "FLOW_BACKENDS_OPENED",
+    related: ["SERVICE_BACKENDS_ALLOWED"],
     severity: "info",
     title: "Restricted pods can reach a Service's backends by their own addresses",
     because: "OVN cannot allow a Service without allowing its backends",
@@ -121,6 +139,7 @@ const causes = {
   },
   "node-dns": {
     code: "FLOW_NODE_DNS",
+    related: ["NODE_DNS_ALLOWED"],
     severity: "info",
     title: "Port 53 of the nodes is open or closed as a whole",
     because: "the SDN exempts DNS on a pod's own node, and OVN cannot tell that node from the others",
@@ -130,6 +149,7 @@ const causes = {
     code: "FLOW_EGRESS_NODE_DNS",
     severity: "info",
     title: "Port 53 of an egress node starts to answer",
+    target: "their egress node",
     because: "the SDN loses DNS traffic to the node that holds a pod's egress IP",
     fix: NOTHING_TO_DO,
   },
@@ -163,6 +183,7 @@ const causes = {
   },
   "egress-ip-conflict": {
     code: "FLOW_EGRESS_IP_UNKNOWN",
+    related: ["EGRESS_IP_DISAGREEMENT"],
     severity: "warning",
     title: "Flows cannot be judged while joined projects disagree on their egress IPs",
     because: "joined projects disagree on their egress IPs, and the SDN follows whichever it saw last",

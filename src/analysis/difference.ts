@@ -1,8 +1,9 @@
 import type { Edit } from "../model/changes.ts";
-import { cached, sortedBy } from "../model/collections.ts";
-import type { FlowChange, FlowGroup, Flows } from "../model/flows.ts";
+import { cached } from "../model/collections.ts";
+import { type FlowChange, type FlowGroup, type Flows, mapGroups } from "../model/flows.ts";
 import { CAUSES } from "./codes.ts";
 import { allowanceNamer } from "./difference/allowances.ts";
+import type { Change } from "./difference/change.ts";
 import { sweepIntoPods, sweepOutOfPods, sweepPodToPod } from "./difference/direct.ts";
 import { Examples } from "./difference/examples.ts";
 import { Group } from "./difference/group.ts";
@@ -25,23 +26,23 @@ const SHORT_LIST = 200;
 const CAUSE_ORDER = Object.keys(CAUSES);
 
 function differenceOf(sides: Sides, planned: boolean, { large, short = SHORT_LIST }: Thresholds): Flows {
-  const groups = new Map<string, Group>();
-  const nameAllowances = planned ? allowanceNamer(sides.world) : (hit: Hit): Hit[] => [hit];
+  // From pods, and from all else; then the same again for what hangs on where backends run.
+  const shelves = Array.from({ length: 4 }, () => new Map<Change, Group>());
   const gather = (hit: Hit): void => {
-    const { kind, cause } = hit.change;
-    const key = `${String(CAUSE_ORDER.indexOf(cause)).padStart(2)} ${kind} ${hit.witness.source.kind === "pod" ? 0 : 1}`;
-    const group = cached(groups, key, () => {
+    const shelf = shelves[(hit.witness.source.kind === "pod" ? 0 : 1) + (hit.incidental ? 2 : 0)] as Map<Change, Group>;
+    cached(shelf, hit.change, () => {
       const naming = planned ? new Naming(survey.classes, sides.world.cluster.hosts, short) : undefined;
-      return new Group(hit.change, survey.classes, naming);
-    });
-    group.add(hit);
+      return new Group(hit.change, hit.incidental, survey.classes, naming);
+    }).add(hit);
   };
-  const survey: Survey = new Survey(sides, (hit) => nameAllowances(hit).forEach(gather), large);
+  const survey: Survey = new Survey(sides, planned ? allowanceNamer(sides.world, gather) : gather, large);
   for (const sweep of [sweepPodToPod, sweepIntoPods, sweepOutOfPods, sweepServices]) sweep(survey);
 
   const examples = new Examples(sides, survey.classes);
   const flows: Record<FlowChange, FlowGroup[]> = { opened: [], closed: [], sourceChanged: [], unknown: [] };
-  for (const [, group] of sortedBy(groups, ([key]) => key)) flows[group.change.kind].push(group.finish(examples));
+  const rank = ({ change }: Group): number => CAUSE_ORDER.indexOf(change.cause);
+  const groups = shelves.flatMap((shelf) => [...shelf.values()]).sort((a, b) => rank(a) - rank(b));
+  for (const group of groups) flows[group.change.kind].push(group.finish(examples));
   const vxlan = vxlanGroup(survey, examples, planned);
   if (vxlan) flows.opened.push(vxlan);
   return flows;
@@ -55,9 +56,5 @@ export function flowDifference(input: FlowInput, changes: readonly Edit[], thres
 /** The same for the operator's own conversion. No finding of the plan speaks of these flows. */
 export function stockDifference(input: FlowInput): Flows {
   const flows = differenceOf(sidesOf(input, stockEdits(input.snapshot)), false, {});
-  const entries = Object.entries(flows).map(([kind, groups]) => [
-    kind,
-    groups.map((group) => ({ ...group, findings: [] })),
-  ]);
-  return Object.fromEntries(entries);
+  return mapGroups(flows, (group) => ({ ...group, findings: [] }));
 }

@@ -1,10 +1,12 @@
-import { append } from "../model/collections.ts";
+import { cached } from "../model/collections.ts";
+import type { KubeObject } from "../model/objects/meta.ts";
 import type { Direction, NetworkPolicy, PolicyPeer, PolicyPort } from "../model/objects/policy.ts";
+import { matches } from "../model/selectors.ts";
 import type { Member } from "./places.ts";
 import { ALL_PORTS } from "./ports.ts";
 import { ALL_ADDRESSES, type Ranges } from "./ranges.ts";
 import { type Isolation, type Origin, type Peer, type Rule, ruleOf } from "./rules.ts";
-import { type Selection, selects } from "./selections.ts";
+import type { Selection } from "./selections.ts";
 
 /** A rule of a NetworkPolicy, whichever its direction. */
 export interface WrittenRule {
@@ -49,27 +51,47 @@ export interface Reading extends Isolation {
   readonly subject: Selection;
 }
 
+interface InNamespace {
+  readonly readings: Reading[];
+  /** What the readings come to together, by which of them select a pod. */
+  merged?: Map<string, Isolation>;
+}
+
+function merge(direction: Direction, readings: readonly Reading[]): Isolation {
+  const all = { direction, policies: [] as KubeObject[], rules: [] as Rule[], remarks: [] as string[] };
+  for (const { policies, rules, remarks } of readings) {
+    for (const rule of rules) all.rules.push(rule);
+    all.policies.push(...policies);
+    all.remarks.push(...remarks);
+  }
+  return all;
+}
+
 /** The NetworkPolicies in force. */
 export class Policies {
   readonly subjects: Selection[] = [];
   readonly rules: Rule[] = [];
-  private readonly readings = { Ingress: new Map<string, Reading[]>(), Egress: new Map<string, Reading[]>() };
+  private readonly namespaces = { Ingress: new Map<string, InNamespace>(), Egress: new Map<string, InNamespace>() };
 
   add(namespace: string, reading: Reading): void {
-    append(this.readings[reading.direction], namespace, reading);
+    cached(this.namespaces[reading.direction], namespace, () => ({ readings: [] })).readings.push(reading);
     this.subjects.push(reading.subject);
     for (const rule of reading.rules) this.rules.push(rule);
   }
 
-  isolationOf(member: Member, direction: Direction): Isolation | undefined {
-    const found = this.readings[direction].get(member.namespace)?.filter(({ subject }) => selects(subject, member));
-    if (!found || found.length <= 1) return found?.[0];
-    return {
-      direction,
-      policies: found.flatMap(({ policies }) => policies),
-      rules: found.flatMap(({ rules }) => rules),
-      remarks: found.flatMap(({ remarks }) => remarks),
-    };
+  isolationOf({ namespace, labels }: Member, direction: Direction): Isolation | undefined {
+    const here = this.namespaces[direction].get(namespace);
+    if (!here) return undefined;
+    const found: Reading[] = [];
+    let key = "";
+    for (const reading of here.readings) {
+      const selected = !reading.subject.selector || matches(reading.subject.selector, labels);
+      if (selected) found.push(reading);
+      key += selected ? "y" : "n";
+    }
+    if (found.length <= 1) return found[0];
+    here.merged ??= new Map();
+    return cached(here.merged, key, () => merge(direction, found));
   }
 }
 

@@ -1,5 +1,6 @@
+import { cached } from "../model/collections.ts";
 import type { Protocol } from "../model/objects/core.ts";
-import { Ranges } from "./ranges.ts";
+import { NOTHING, Ranges } from "./ranges.ts";
 
 export const PROTOCOLS: readonly Protocol[] = ["TCP", "UDP", "SCTP"];
 export const LAST_PORT = 65535;
@@ -14,18 +15,20 @@ export function decodePort(code: number): { protocol: Protocol; port: number } {
   return { protocol: PROTOCOLS[Math.floor(code / PER_PROTOCOL)] as Protocol, port: code % PER_PROTOCOL };
 }
 
+const ranges = new Map<number, Ranges>();
+
 /** Without numbers, the whole protocol. */
-export function portRange(protocol: Protocol | undefined, first?: number, last = first): Ranges {
-  return Ranges.of([
-    {
-      first: portCode(protocol, Math.max(first ?? 1, 1)),
-      last: portCode(protocol, Math.min(last ?? LAST_PORT, LAST_PORT)),
-    },
-  ]);
+export function portRange(protocol: Protocol | undefined, from?: number, to = from): Ranges {
+  return portSet(portCode(protocol, Math.max(from ?? 1, 1)), portCode(protocol, Math.min(to ?? LAST_PORT, LAST_PORT)));
+}
+
+/** From codes. */
+export function portSet(first: number, last = first): Ranges {
+  return cached(ranges, first * PROTOCOLS.length * PER_PROTOCOL + last, () => Ranges.of([{ first, last }]));
 }
 
 export function unionOf(sets: readonly Ranges[]): Ranges {
-  return sets.length === 1 ? (sets[0] as Ranges) : Ranges.of(sets.flatMap(({ spans }) => spans));
+  return sets.reduce((all, set) => all.or(set), NOTHING);
 }
 
 export const ALL_PORTS = unionOf(PROTOCOLS.map((protocol) => portRange(protocol)));

@@ -6,29 +6,40 @@ export interface Span {
   readonly last: number;
 }
 
+/** In order, with those that touch joined. */
+export function mergeSpans(spans: readonly Span[]): Span[] {
+  const merged: { first: number; last: number }[] = [];
+  for (const { first, last } of spans.length > 1 ? spans.toSorted((a, b) => a.first - b.first) : spans) {
+    if (first > last) continue;
+    const previous = merged[merged.length - 1];
+    if (previous && first <= previous.last + 1) previous.last = Math.max(previous.last, last);
+    else merged.push({ first, last });
+  }
+  return merged;
+}
+
 const interned = new Map<string, Ranges>();
+const parsed = new Map<string, Ranges>();
 
 /** A set of addresses or of ports. Equal sets are one object, so they compare with `===` and serve as keys. */
 export class Ranges {
   readonly id = interned.size;
   private common: Map<Ranges, Ranges> | undefined;
+  private joint: Map<Ranges, Ranges> | undefined;
   private rest: Map<Ranges, Ranges> | undefined;
 
   private constructor(readonly spans: readonly Span[]) {}
 
-  static of(spans: Iterable<Span>): Ranges {
-    const merged: { first: number; last: number }[] = [];
-    for (const { first, last } of [...spans].sort((a, b) => a.first - b.first)) {
-      if (first > last) continue;
-      const previous = merged.at(-1);
-      if (previous && first <= previous.last + 1) previous.last = Math.max(previous.last, last);
-      else merged.push({ first, last });
-    }
-    return cached(interned, merged.map(({ first, last }) => `${first}-${last}`).join(), () => new Ranges(merged));
+  static of(spans: readonly Span[]): Ranges {
+    const merged = mergeSpans(spans);
+    let key = "";
+    for (const { first, last } of merged) key += `${first}-${last},`;
+    return cached(interned, key, () => new Ranges(merged));
   }
 
+  /** Texts that are no IPv4 network are left out. */
   static ofCidrs(texts: readonly (string | undefined)[]): Ranges {
-    return Ranges.of(texts.flatMap((text): Cidr[] | Cidr => parseCidr(text) ?? []));
+    return cached(parsed, texts.join(), () => Ranges.of(texts.flatMap((text): Cidr[] | Cidr => parseCidr(text) ?? [])));
   }
 
   static ofValues(values: readonly number[]): Ranges {
@@ -59,7 +70,9 @@ export class Ranges {
 
   or(other: Ranges): Ranges {
     if (this.empty || other === this) return other;
-    return other.empty ? this : Ranges.of([...this.spans, ...other.spans]);
+    if (other.empty) return this;
+    this.joint ??= new Map();
+    return cached(this.joint, other, () => Ranges.of(this.spans.concat(other.spans)));
   }
 
   and(other: Ranges): Ranges {

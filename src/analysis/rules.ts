@@ -137,6 +137,8 @@ export interface Exit {
   readonly ip: number;
 }
 
+export const NO_EXITS: readonly Exit[] = [];
+
 /** A network plugin with its configuration. */
 export interface Plugin {
   readonly name: "sdn" | "ovn";
@@ -153,5 +155,7 @@ export interface Plugin {
   exits(member: Member): readonly Exit[];
   /** The addresses from which a host's packets may reach a pod. */
   innerAddresses(host: Host): readonly number[];
+  /** Whether the backends in these Endpoints, or this slice, are kept from every client. */
+  withdraws(listing: KubeObject): boolean;
   multicasts(namespace: string): boolean;
 }

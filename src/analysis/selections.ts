@@ -1,6 +1,6 @@
 import { append, cached, groupBy } from "../model/collections.ts";
 import { type Container, containersOf } from "../model/objects/workloads.ts";
-import { type LabelSelector, type Labels, matches, selectsAll } from "../model/selectors.ts";
+import { type LabelSelector, type Labels, matches } from "../model/selectors.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Host, Member } from "./places.ts";
 
@@ -34,6 +34,13 @@ export function hasNamespace({ names, allBut }: NamespaceSet, name: string): boo
 export function selects({ namespaces, selector, only }: Selection, member: Member): boolean {
   if (only) return only.has(member.index);
   return hasNamespace(namespaces, member.namespace) && (!selector || matches(selector, member.labels));
+}
+
+/** Empty for a selector that selects all. */
+function keyOf({ matchLabels, matchExpressions }: LabelSelector): string {
+  let key = matchExpressions?.length ? JSON.stringify(matchExpressions) : "";
+  for (const label in matchLabels) key += `${label}=${matchLabels[label]},`;
+  return key;
 }
 
 /** Finds what a selector may match without a scan. A key is indexed when it is first asked for. */
@@ -97,9 +104,10 @@ export class Selections {
   }
 
   pods(namespaces: NamespaceSet, given?: LabelSelector): Selection {
-    const selector = given && !selectsAll(given) ? given : undefined;
+    const key = given ? keyOf(given) : "";
+    const selector = key ? given : undefined;
     const known = cached(this.selections, namespaces, () => new Map<string, Selection>());
-    return cached(known, selector ? JSON.stringify(selector) : "", () => ({ id: ++this.made, namespaces, selector }));
+    return cached(known, key, () => ({ id: ++this.made, namespaces, selector }));
   }
 
   hosts(hosts: readonly Host[]): HostSet {
@@ -175,7 +183,7 @@ export function namespaceResolver(
   const index = new LabelIndex(namespaces);
   const resolved = new Map<string, NamespaceSet>();
   return (selector) =>
-    cached(resolved, JSON.stringify(selector), () => {
+    cached(resolved, keyOf(selector), () => {
       const candidates = index.candidates(selector);
       const found = candidates?.filter(({ labels }) => matches(selector, labels)) ?? index.excluded(selector);
       return selections.namespaces(

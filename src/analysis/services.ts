@@ -14,6 +14,8 @@ export interface Target {
   /** As `portCode` gives it. */
   readonly port: number;
   readonly listedIn: KubeObject | undefined;
+  /** Its entry names its node. Only then does a traffic policy count it as local there. */
+  readonly hasNode: boolean;
 }
 
 /** One port of a Service, with its ready backends. */
@@ -93,7 +95,8 @@ export class Services {
       const name = backend.pod ?? backend.ip;
       place = atPod(cluster.add({ kind: "pod", namespace, name, labels: service.spec.selector, ip, host }));
     }
-    return { place, port: portCode(backend.protocol, backend.port), listedIn: backend.listedIn };
+    const hasNode = !!place.host && (backend.nodeName ?? backend.pod) !== undefined;
+    return { place, port: portCode(backend.protocol, backend.port), listedIn: backend.listedIn, hasNode };
   }
 
   /** What the endpoints controller would list. */
@@ -102,7 +105,9 @@ export class Services {
     const selector = { matchLabels: spec.selector };
     return (this.cluster.membersIn.get(metadata.namespace ?? "") ?? []).flatMap((member) => {
       const number = member.pod && matches(selector, member.labels) ? targetPort(member, port) : undefined;
-      return number ? { place: atPod(member), port: portCode(port.protocol, number), listedIn: undefined } : [];
+      return number
+        ? { place: atPod(member), port: portCode(port.protocol, number), listedIn: undefined, hasNode: true }
+        : [];
     });
   }
 }
@@ -117,11 +122,13 @@ function targetPort({ pod }: Member, { port, targetPort = port }: ServicePort): 
 /** Follows the packet to each backend that it may draw. With a host, only to those on it. */
 export function balance(
   { service, targets }: Dial,
-  only: Host | undefined,
+  only: Host | "any node" | undefined,
   packet: Packet,
   follow: (backend: Place, packet: Packet) => Outcome,
 ): Outcome {
-  const eligible = only ? targets.filter(({ place }) => place.host === only) : targets;
+  const eligible = only
+    ? targets.filter(({ place, hasNode }) => hasNode && (only === "any node" || place.host === only))
+    : targets;
   const outcome = anyOf(eligible, ({ place, port }) => {
     packet.trace?.push({
       text: `Service ${pathOf(service)} sends it to ${nameOf(place)}, port ${decodePort(port).port}`,
@@ -129,7 +136,9 @@ export function balance(
     return follow(place, packet.translated(port));
   });
   if (outcome) return outcome;
-  const text = only ? `its traffic policy is Local, and node ${only.name} has no backend` : "it has no ready backend";
+  const text = only
+    ? `its traffic policy is Local, and ${only === "any node" ? "no node has a" : `node ${only.name} has no`} backend`
+    : "it has no ready backend";
   return denied("no-backend", packet, `Service ${pathOf(service)} refuses it: ${text}`, service);
 }
 
@@ -143,6 +152,6 @@ export function keepsClientAddress({ front, service }: Dial): boolean {
 }
 
 /** A load balancer sends a client of such a Service only to nodes that have a backend. */
-export function externalScope({ front, at, entry }: Dial): Host | undefined {
-  return front === "nodePort" || at.host ? entry : undefined;
+export function externalScope({ front, at, entry }: Dial): Host | "any node" {
+  return front === "nodePort" || at.host ? entry : "any node";
 }

@@ -3,17 +3,11 @@ import { indexBy } from "../model/collections.ts";
 import { KINDS } from "../model/kinds.ts";
 import { NAMESPACE_NAME_LABEL, OVN_EGRESS_ASSIGNABLE, OVN_MULTICAST, SDN_MULTICAST } from "../model/names.ts";
 import { identity } from "../model/objects/meta.ts";
-import type { HostSubnet } from "../model/objects/sdn.ts";
 import type { Objects, Snapshot } from "../model/snapshot.ts";
-
-function hasEgressSettings({ egressCIDRs, egressIPs }: HostSubnet): boolean {
-  // An empty `egressCIDRs` beside addresses is neither of the operator's two modes.
-  return egressCIDRs ? egressCIDRs.length > 0 : !!egressIPs?.length;
-}
 
 function egressIpEdits({ HostSubnet, NetNamespace, Node }: Objects): Edit[] {
   const nodes = indexBy(Node, ({ metadata }) => metadata.name);
-  const subnets = HostSubnet.filter(hasEgressSettings);
+  const subnets = HostSubnet.filter(({ egressCIDRs, egressIPs }) => egressCIDRs?.length || egressIPs?.length);
   const labelled = subnets.flatMap(({ metadata }) => nodes.get(metadata.name) ?? []);
   // With no such HostSubnet it stops, and one without a Node fails every pass.
   if (subnets.length === 0 || labelled.length < subnets.length) return [];

@@ -32,6 +32,8 @@ export interface FlowGroup {
   readonly cause: string;
   /** The codes of the plan's findings that explain it. */
   readonly findings: readonly string[];
+  /** These flows hang on the nodes where a Service's backends happen to run, so the plan's id leaves them out. */
+  readonly byPlacement?: true;
   /** The namespaces, Services and outside ranges that take part. Pods and nodes are named only in `flows`. */
   readonly sources: readonly string[];
   readonly destinations: readonly string[];
@@ -57,7 +59,13 @@ export function hashedGroup({ cause, sources, destinations, ports }: FlowGroup):
   return { cause, sources, destinations, ports };
 }
 
+export function mapGroups<T>(flows: Flows, map: (group: FlowGroup) => T | []): Record<FlowChange, T[]> {
+  return Object.fromEntries(FLOW_CHANGES.map((change) => [change, flows[change].flatMap(map)])) as Record<
+    FlowChange,
+    T[]
+  >;
+}
+
 export function hashedFlows(flows: Flows): Record<FlowChange, HashedGroup[]> {
-  const entries = FLOW_CHANGES.map((change) => [change, flows[change].map(hashedGroup)]);
-  return Object.fromEntries(entries);
+  return mapGroups<HashedGroup>(flows, (group) => (group.byPlacement ? [] : hashedGroup(group)));
 }

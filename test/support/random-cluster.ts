@@ -68,8 +68,8 @@ function podOf(namespace: string, name: string, labels, node, hostNetwork = fals
 
 /** A Service with its Endpoints and its slice. A backend is a pod or an address. */
 function serviceOf(namespace: string, name: string, spec, backends, status = {}) {
-  const [{ protocol, targetPort }] = spec.ports;
-  const ports = [{ name: "main", protocol, port: targetPort }];
+  const [{ name: portName, protocol, targetPort }] = spec.ports;
+  const ports = [{ name: portName, protocol, port: targetPort }];
   const listed = backends.map((backend) =>
     typeof backend === "string"
       ? { ip: backend }
@@ -184,7 +184,7 @@ export function randomCluster(seed: number, options: RandomClusterOptions = {}) 
   const { mode = MODES[seed % MODES.length], odd = false } = options;
   const nodes = nodesOf(dice);
   const tenants = ["a", "b", "c", "d"].slice(0, dice.between(2, 4));
-  const api = { clusterIP: "172.30.0.1", ports: [{ name: "main", protocol: "TCP", port: 443, targetPort: 6443 }] };
+  const api = { clusterIP: "172.30.0.1", ports: [{ name: "https", protocol: "TCP", port: 443, targetPort: 6443 }] };
   const router = podOf("openshift-ingress", "router", { app: "web" }, nodes[1], true);
   const objects = [
     ...platformOf(dice, mode, options),

@@ -25,6 +25,20 @@ export interface ClassBlock extends Block {
 
 export const EVERY_POD: ClassBlock = { id: 0, items: [], allBut: true };
 
+/** A rule's hold on some pods. */
+export interface Grip {
+  readonly rule: Rule;
+  readonly block: ClassBlock;
+}
+
+function cutsNamespaces({ selector, only }: Selection): boolean {
+  return !!(selector || only);
+}
+
+function namesAny({ items, allBut }: ClassBlock): boolean {
+  return allBut || items.length > 0;
+}
+
 export class PodClasses {
   readonly all: PodClass[] = [];
   readonly inNamespace = new Map<string, number[]>();
@@ -39,24 +53,27 @@ export class PodClasses {
   ) {
     const { members, membersIn } = world.cluster;
     const labels = new Int32Array(members.length);
-    let made = 0;
+    // Each split moves the members of an old label to one new label, and `moves` remembers which for that split.
+    const moves = [0];
     const split = (some: readonly Member[]): void => {
-      const moved = new Map<number, number>();
+      const firstNew = moves.length;
       for (const { index } of some) {
         const old = labels[index] as number;
-        if (!moved.has(old)) moved.set(old, ++made);
-        labels[index] = moved.get(old) as number;
+        if ((moves[old] as number) < firstNew) moves[old] = moves.push(0) - 1;
+        labels[index] = moves[old] as number;
       }
     };
     for (const inNamespace of membersIn.values()) split(inNamespace);
-    const selections = new Set(plugins.flatMap(({ subjects }) => subjects));
-    for (const { pods, addresses } of plugins.flatMap(({ rules }) => rules)) {
-      if (pods) selections.add(pods);
-      if (addresses) this.membersAt(addresses);
+    const selections = new Set<Selection>();
+    for (const { subjects, rules } of plugins) {
+      for (const subject of subjects) if (cutsNamespaces(subject)) selections.add(subject);
+      for (const { pods, addresses } of rules) {
+        if (pods && cutsNamespaces(pods)) selections.add(pods);
+        if (addresses) this.membersAt(addresses);
+      }
     }
-    for (const selection of selections)
-      if (selection.selector || selection.only) split(world.selections.membersOf(selection));
-    for (const cut of new Set(this.cuts.values())) if (cut !== "all") split(cut);
+    for (const selection of selections) split(world.selections.membersOf(selection));
+    for (const cut of this.cuts.values()) if (cut !== "all") split(cut);
 
     const grouped = new Map<number, Member[]>();
     for (const member of members) append(grouped, labels[member.index] as number, member);
@@ -78,20 +95,25 @@ export class PodClasses {
     return this.at(this.classOfMember[member.index] as number);
   }
 
-  /** The pods that a rule names, by selector and by address. Blocks that name none are left out. */
-  named({ pods, addresses }: Rule): ClassBlock[] {
-    const byAddress = addresses && this.blockOf(addresses, () => this.membersAt(addresses));
-    if (byAddress === EVERY_POD) return [EVERY_POD];
-    const blocks = pods ? [this.blocks.get(pods) ?? this.selected(pods)] : [];
-    if (byAddress) blocks.push(byAddress);
-    return blocks.filter(({ items, allBut }) => allBut || items.length > 0);
+  /** The pods that the rules name, by selector and by address. Blocks that name none are left out. */
+  gripsOf(rules: readonly Rule[]): Grip[] {
+    const grips: Grip[] = [];
+    for (const rule of rules) {
+      const { pods, addresses } = rule;
+      const byAddress =
+        addresses && (this.blocks.get(addresses) ?? this.blockOf(addresses, () => this.membersAt(addresses)));
+      const selected = pods && byAddress !== EVERY_POD ? (this.blocks.get(pods) ?? this.selected(pods)) : undefined;
+      if (byAddress && namesAny(byAddress)) grips.push({ rule, block: byAddress });
+      if (selected && namesAny(selected)) grips.push({ rule, block: selected });
+    }
+    return grips;
   }
 
   private selected(selection: Selection): ClassBlock {
     const { names, allBut } = selection.namespaces;
-    if (selection.selector || selection.only)
-      return this.blockOf(selection, () => this.world.selections.membersOf(selection));
-    const items = [...names].flatMap((name) => this.inNamespace.get(name) ?? []);
+    if (cutsNamespaces(selection)) return this.blockOf(selection, () => this.world.selections.membersOf(selection));
+    const items: number[] = [];
+    for (const name of names) for (const item of this.inNamespace.get(name) ?? []) items.push(item);
     const block = allBut && items.length === 0 ? EVERY_POD : { id: this.blocks.size + 1, items, allBut };
     this.blocks.set(selection, block);
     return block;

@@ -15,7 +15,7 @@ import type { PodClasses } from "./classes.ts";
 import { itemsOf } from "./splitter.ts";
 import type { End, Hit } from "./survey.ts";
 
-const FAMILIAR_PORTS = [portCode("TCP", 443), portCode("TCP", 8080), portCode("UDP", 53), portCode("UDP", 5004)];
+const FAMILIAR_PORTS = [portCode("TCP", 443), portCode("TCP", 8080), portCode("UDP", 5004), portCode("UDP", 53)];
 const MOST_TRIED = 12;
 
 function dialled(to: Place | Dial): string {

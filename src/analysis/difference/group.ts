@@ -10,7 +10,7 @@ import type { PodClasses } from "./classes.ts";
 import type { Examples } from "./examples.ts";
 import { formatSpans, type Naming } from "./naming.ts";
 import { Outline } from "./outline.ts";
-import { type Cell, cellOf } from "./splitter.ts";
+import { cellOf } from "./splitter.ts";
 import type { End, Hit } from "./survey.ts";
 
 const HITS_KEPT = 24;
@@ -26,8 +26,8 @@ interface Merged {
   readonly rest: Omit<FlowSet, "from" | "to">;
   readonly fixed: readonly string[];
   readonly open: "from" | "to";
-  readonly cells: Cell[];
-  readonly names: string[];
+  readonly classes: Set<number>;
+  readonly names: Set<string>;
 }
 
 /** Gathers the hits of one cause, with one kind of source. */
@@ -42,6 +42,7 @@ export class Group {
   /** @param naming without one, the group gets no list of its flows */
   constructor(
     readonly change: Change,
+    private readonly incidental: boolean,
     classes: PodClasses,
     private readonly naming: Naming | undefined,
   ) {
@@ -69,13 +70,15 @@ export class Group {
       ...(destinations.areMost(to) && from.length > 0 && !sources.areMost(from) ? [] : to),
       ...destinations.serviceNamespaces,
     ];
-    const { code, target } = CAUSES[cause];
+    const { code, target, because } = CAUSES[cause];
+    const proviso = this.incidental ? ", while the backends run where they do now" : "";
     const who = describe(sources, from, "outside clients");
     const what = (kind !== "closed" && target) || describe(destinations, to, "outside addresses");
     return {
-      summary: `${who[0]?.toUpperCase()}${who.slice(1)} ${VERBS[kind]} ${what}, on ${describePorts(ports)}: ${CAUSES[cause].because}`,
+      summary: `${who[0]?.toUpperCase()}${who.slice(1)} ${VERBS[kind]} ${what}, on ${describePorts(ports)}${proviso}: ${because}`,
       cause,
       findings: [code],
+      ...(this.incidental && { byPlacement: true }),
       sources: sources.endpoints(from),
       destinations: destinations.endpoints(to),
       ports,
@@ -87,29 +90,22 @@ export class Group {
   }
 
   private list(hit: Hit, naming: Naming): void {
-    const { from, to, service, via, when, own } = hit;
-    const rest = {
-      ports: formatPorts(hit.ports),
-      ...(service && { service: pathOf(service) }),
-      ...(via && { via: naming.nodes(via) }),
-      ...(when && { when }),
-      ...(own && { ownBackend: true as const }),
-    };
+    const { from, to, ports, service, when, own } = hit;
     const open: Merged["open"] =
       own || ("pods" in from && !("pods" in to) && !("front" in hit.witness.to)) ? "from" : "to";
     const fixed = namesOf(open === "from" ? to : from, naming);
     const end = hit[open];
     // Lists with exclusions cannot simply be joined.
     const alone = "nodes" in end ? namesOf(end, naming) : undefined;
-    const merged = cached(this.sets, JSON.stringify([open, fixed, rest, alone]), () => ({
-      rest,
-      fixed,
-      open,
-      cells: [],
-      names: alone ?? [],
-    }));
-    if ("pods" in end) merged.cells.push(...end.pods);
-    else if (!alone) for (const name of namesOf(end, naming)) merged.names.push(name);
+    const via = hit.via && naming.nodes(hit.via);
+    const key = `${open} ${fixed} ${ports.id} ${service && pathOf(service)} ${via} ${when} ${own} ${alone}`;
+    const merged = cached(this.sets, key, () => {
+      const conditions = { ...(via && { via }), ...(when && { when }), ...(own && { ownBackend: true as const }) };
+      const rest = { ports: formatPorts(ports), ...(service && { service: pathOf(service) }), ...conditions };
+      return { rest, fixed, open, classes: new Set<number>(), names: new Set(alone) };
+    });
+    if ("pods" in end) for (const { items } of end.pods) for (const item of items) merged.classes.add(item);
+    else if (!alone) for (const name of namesOf(end, naming)) merged.names.add(name);
   }
 }
 
@@ -119,9 +115,8 @@ function namesOf(end: End, naming: Naming): string[] {
   return "spans" in end ? formatSpans(end.spans) : [...end.names];
 }
 
-function flowSetOf({ rest, fixed, open, cells, names }: Merged, naming: Naming): FlowSet {
-  const pods = cells.length > 0 ? naming.pods([cellOf([...new Set(cells.flatMap(({ items }) => items))])]) : [];
-  const gathered = [...pods, ...new Set(names)];
+function flowSetOf({ rest, fixed, open, classes, names }: Merged, naming: Naming): FlowSet {
+  const gathered = [...(classes.size > 0 ? naming.pods([cellOf([...classes])]) : []), ...names];
   return open === "from" ? { from: gathered, to: fixed, ...rest } : { from: fixed, to: gathered, ...rest };
 }
 

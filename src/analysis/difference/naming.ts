@@ -1,7 +1,7 @@
-import { cidrsBetween, formatCidr, formatIp } from "../../model/addresses.ts";
+import { cidrOf, formatCidr, formatIp } from "../../model/addresses.ts";
 import { cached, groupBy } from "../../model/collections.ts";
 import { endpointOf, type Host, type Member } from "../places.ts";
-import { Ranges, type Span } from "../ranges.ts";
+import { mergeSpans, type Span } from "../ranges.ts";
 import type { PodClasses } from "./classes.ts";
 import type { NodeCell } from "./nodes.ts";
 import { type Base, type Cell, itemsOf, sizeOf } from "./splitter.ts";
@@ -10,10 +10,10 @@ export const EVERY_POD = "pod:*";
 export const EVERY_NODE = "node:*";
 
 export function formatSpans(spans: readonly Span[]): string[] {
-  return Ranges.of(spans).spans.map(({ first, last }) => {
-    const [cidr, more] = cidrsBetween(first, last);
+  return mergeSpans(spans).map(({ first, last }) => {
     if (first === last) return formatIp(first);
-    return cidr && !more ? formatCidr(cidr) : `${formatIp(first)}-${formatIp(last)}`;
+    const cidr = cidrOf(first, Math.clz32(first ^ last));
+    return cidr.first === first && cidr.last === last ? formatCidr(cidr) : `${formatIp(first)}-${formatIp(last)}`;
   });
 }
 

@@ -4,7 +4,7 @@ import type { Ranges, Span } from "../ranges.ts";
 import type { Plugin, Rule } from "../rules.ts";
 import type { HostSet, Selections } from "../selections.ts";
 import type { World } from "../world.ts";
-import { type Block, type Cell, itemsOf, Splitter } from "./splitter.ts";
+import { type Block, type Cell, Splitter, secondOf } from "./splitter.ts";
 
 /** Nodes that are treated alike. Two of them are enough to stand for any pair. */
 export interface NodeCell {
@@ -56,7 +56,8 @@ export class NodeCells {
     const sets: HostSet[] = [];
     for (const { hosts, addresses } of rules) {
       if (hosts) sets.push(hosts);
-      if (addresses) sets.push(...cached(this.byAddresses, addresses, () => this.within(addresses)));
+      if (!addresses) continue;
+      for (const set of cached(this.byAddresses, addresses, () => this.within(addresses))) sets.push(set);
     }
     return sets;
   }
@@ -66,20 +67,16 @@ export class NodeCells {
   }
 
   cells(sets: readonly HostSet[]): readonly NodeCell[] {
-    const distinct = [...new Set(sets)];
-    const key = distinct.map(({ id }) => id).sort((a, b) => a - b);
-    return cached(this.made, key.join(), () => {
+    const distinct = [...new Set(sets)].sort((a, b) => a.id - b.id);
+    let key = "";
+    for (const { id } of distinct) key += `${id},`;
+    return cached(this.made, key, () => {
       const blocks = distinct.map((set) =>
         cached(this.blocks, set, () => ({ items: Array.from(set.hosts, ({ index }) => index) })),
       );
       return this.splitter.cells(blocks).map((cell) => {
-        const [one, another] = itemsOf(cell);
-        return {
-          id: this.cellsMade++,
-          cell,
-          one: this.hosts[one as number] as Host,
-          another: this.hosts[another ?? -1],
-        };
+        const another = this.hosts[secondOf(cell) ?? -1];
+        return { id: this.cellsMade++, cell, one: this.hosts[cell.first] as Host, another };
       });
     });
   }

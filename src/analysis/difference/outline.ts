@@ -15,7 +15,7 @@ export class Outline {
   readonly names = new Set<string>();
   readonly serviceNamespaces = new Set<string>();
   hasNodes = false;
-  private readonly spans = new Map<string, Span>();
+  private readonly spans = new Set<Span>();
   private readonly podNamespaces = new Set<string>();
   /** For each base, the classes that every cell of it has left out so far. */
   private readonly leftOut = new Map<Base, readonly number[]>();
@@ -33,7 +33,7 @@ export class Outline {
   }
 
   get ranges(): string[] {
-    return formatSpans([...this.spans.values()]);
+    return formatSpans([...this.spans]);
   }
 
   /** The namespaces of its pods. */
@@ -69,7 +69,7 @@ export class Outline {
 
   private add(end: End): void {
     if ("nodes" in end) this.hasNodes = true;
-    else if ("spans" in end) for (const span of end.spans) this.spans.set(`${span.first}-${span.last}`, span);
+    else if ("spans" in end) for (const span of end.spans) this.spans.add(span);
     else if ("names" in end) {
       for (const name of end.names) this.names.add(name);
       if (end.namespace) this.serviceNamespaces.add(end.namespace);

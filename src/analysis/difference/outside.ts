@@ -1,3 +1,4 @@
+import { parseIp } from "../../model/addresses.ts";
 import { cached } from "../../model/collections.ts";
 import type { Cluster } from "../cluster.ts";
 import { ALL_ADDRESSES, MULTICAST, Ranges, type Span } from "../ranges.ts";
@@ -7,11 +8,13 @@ import type { Rule } from "../rules.ts";
 export interface AddressClass {
   readonly spans: Span[];
   readonly sample: number;
+  /** Spans of different realms are never written as one. */
+  readonly realm: "outside" | "reserved" | "multicast";
 }
 
 const UNROUTABLE = Ranges.ofCidrs(["0.0.0.0/8", "127.0.0.0/8", "240.0.0.0/4"]);
-/** Examples read best with documentation addresses. */
-const PREFERRED = [0xcb00710a, 0xc633640a];
+/** Examples read best with familiar addresses. */
+const PREFERRED = ["203.0.113.10", "198.51.100.10", "239.1.1.1"].map((text) => parseIp(text) as number);
 
 /** The addresses that a host outside the cluster may have. */
 export function outsideAddresses({ podNetwork, serviceNetwork }: Cluster, reserved: Ranges): Ranges {
@@ -34,33 +37,33 @@ export class AddressClasses {
 
   /** OVN's own ranges count only where one of today's rules names a part of them, which shows that a host is there. */
   unicast(rules: readonly Rule[], today: readonly Rule[]): AddressClass[] {
-    const inUse = today.flatMap(
-      ({ addresses }) => addresses?.spans.filter((span) => isWithin(span, this.reserved)) ?? [],
-    );
-    const classes = this.cut(rules, ALL_ADDRESSES, this.outside);
+    const inUse: Span[] = [];
+    for (const { addresses } of today) {
+      for (const span of addresses?.spans ?? []) if (isWithin(span, this.reserved)) inUse.push(span);
+    }
+    const classes = this.cut(rules, "outside", ALL_ADDRESSES, this.outside);
     if (inUse.length === 0) return classes;
-    const named = Ranges.of(inUse);
-    return classes.concat(this.cut(rules, named, named));
+    return classes.concat(this.cut(rules, "reserved", Ranges.of(inUse)));
   }
 
   multicast(rules: readonly Rule[]): AddressClass[] {
-    return this.cut(rules, MULTICAST, MULTICAST);
+    return this.cut(rules, "multicast", MULTICAST);
   }
 
-  private cut(rules: readonly Rule[], whole: Ranges, usable: Ranges): AddressClass[] {
-    const sets = [...new Set(rules.flatMap(({ addresses }) => addresses ?? []))];
+  private cut(rules: readonly Rule[], realm: AddressClass["realm"], whole: Ranges, usable = whole): AddressClass[] {
+    const sets: Ranges[] = [];
+    for (const { addresses } of rules) if (addresses && !sets.includes(addresses)) sets.push(addresses);
     return cached(this.made, `${whole.id} ${sets.map(({ id }) => id)}`, () => {
-      const bounds = [
-        ...new Set([whole, ...sets].flatMap(({ spans }) => spans.flatMap(({ first, last }) => [first, last + 1]))),
-      ];
-      bounds.sort((a, b) => a - b);
-      const classes = new Map<string, { spans: Span[]; sample: number }>();
+      const edges = new Set<number>();
+      for (const { spans } of [whole, ...sets]) for (const { first, last } of spans) edges.add(first).add(last + 1);
+      const bounds = Float64Array.from(edges).sort();
+      const classes = new Map<string, { spans: Span[]; sample: number; realm: AddressClass["realm"] }>();
       for (let index = 1; index < bounds.length; index++) {
         const span = { first: bounds[index - 1] as number, last: (bounds[index] as number) - 1 };
         const sample = this.sampleOf(span, usable);
         if (sample === undefined) continue;
         const key = sets.reduce((text, set, position) => (set.has(sample) ? `${text} ${position}` : text), "");
-        const found = cached(classes, key, () => ({ spans: [], sample }));
+        const found = cached(classes, key, () => ({ spans: [], sample, realm }));
         found.spans.push(span);
         if (PREFERRED.includes(sample)) found.sample = sample;
       }
@@ -70,17 +73,19 @@ export class AddressClasses {
 
   /** An address of the span that is no node's. */
   private sampleOf({ first, last }: Span, usable: Ranges): number | undefined {
-    const free = (ip: number): boolean =>
-      first <= ip && ip <= last && usable.has(ip) && this.cluster.placeAt(ip).kind === "outside";
-    const preferred = PREFERRED.find(free);
+    const preferred = PREFERRED.find((ip) => first <= ip && ip <= last && usable.has(ip) && this.isFree(ip));
     if (preferred) return preferred;
     for (const span of usable.spans) {
       const start = Math.max(first, span.first);
       const end = Math.min(last, span.last);
-      for (let ip = start + 1; ip <= end; ip++) if (free(ip)) return ip;
-      if (free(start)) return start;
+      for (let ip = start + 1; ip <= end; ip++) if (this.isFree(ip)) return ip;
+      if (start <= end && this.isFree(start)) return start;
     }
     return undefined;
+  }
+
+  private isFree(ip: number): boolean {
+    return this.cluster.placeAt(ip).kind === "outside";
   }
 }
 

@@ -1,13 +1,7 @@
-import { cached, sortedUnique } from "../../model/collections.ts";
+import { cached } from "../../model/collections.ts";
 import type { Member } from "../places.ts";
-import { type Bearing, IN_DOUBT, NO_RULES, type Plugin, type Rule } from "../rules.ts";
-import type { ClassBlock, PodClass, PodClasses } from "./classes.ts";
-
-/** A rule's hold on some pods. */
-export interface Grip {
-  readonly rule: Rule;
-  readonly block: ClassBlock;
-}
+import { type Bearing, type Exit, IN_DOUBT, NO_EXITS, type Plugin, type Rule } from "../rules.ts";
+import { type ClassBlock, EVERY_POD, type Grip, type PodClasses } from "./classes.ts";
 
 /** What bears on traffic with other pods. */
 export interface PodView {
@@ -23,6 +17,8 @@ export interface OuterView {
   readonly rules: readonly Rule[];
   /** Those of them that are enforced today. */
   readonly today: readonly Rule[];
+  /** Whether its multicast can be anything but denied. */
+  readonly multicasts: boolean;
   readonly classes: number[];
 }
 
@@ -36,57 +32,128 @@ function reachesOut({ addresses, hosts, inner, name }: Rule): boolean {
 }
 
 function outerKey({ addresses, hosts, inner, name, ports, origin }: Rule): string {
-  return `${origin.rank} ${ports.id} ${addresses?.id} ${hosts?.id} ${inner ? "inner" : ""} ${name}`;
+  return `${origin.rank} ${ports.id} ${addresses?.id ?? ""} ${hosts?.id ?? ""} ${inner ? "i" : ""} ${name ?? ""}`;
 }
 
-function outerRules({ rules, outsideRules }: Bearing): readonly Rule[] {
-  return rules.length + outsideRules.length === 0 ? NO_RULES : rules.filter(reachesOut).concat(outsideRules);
+/** Blocks up to this size are checked class by class. */
+const SMALL = 256;
+
+/** Tells whether two lists of grips let the same pods through. It may miss that they do, which only costs time. */
+class GripComparer {
+  private readonly sets = new Map<ClassBlock, ReadonlySet<number>>();
+  private readonly large = new Map<string, boolean>();
+
+  same(held: readonly Grip[], gained: readonly Grip[]): boolean {
+    return held.every((grip) => this.isAmong(grip, gained)) && gained.every((grip) => this.isAmong(grip, held));
+  }
+
+  /** Order does not matter where every rule allows. */
+  private isAmong({ rule, block }: Grip, others: readonly Grip[]): boolean {
+    if (rule.origin.action !== "Allow") return false;
+    const wider: ClassBlock[] = [];
+    for (const other of others) {
+      if (other.rule.ports !== rule.ports && !rule.ports.minus(other.rule.ports).empty) continue;
+      if (other.block === block || other.block === EVERY_POD) return true;
+      wider.push(other.block);
+    }
+    if (block.allBut) return false;
+    if (block.items.length <= SMALL) return this.covers(wider, block);
+    const big = wider.filter(({ items, allBut }) => !allBut && items.length > SMALL);
+    return cached(this.large, `${block.id} ${big.map(({ id }) => id)}`, () => this.covers(big, block));
+  }
+
+  private covers(blocks: readonly ClassBlock[], { items }: ClassBlock): boolean {
+    return items.every((item) => blocks.some((block) => this.lists(block, item) !== block.allBut));
+  }
+
+  private lists(block: ClassBlock, item: number): boolean {
+    return block.items.length < 16
+      ? block.items.includes(item)
+      : cached(this.sets, block, () => new Set(block.items)).has(item);
+  }
 }
 
-/** Whether each grip has its like among the others. Order does not matter where every rule allows. */
-function isWithin(grips: readonly Grip[], others: readonly Grip[]): boolean {
-  return grips.every(
-    ({ rule, block }) =>
-      rule.origin.action === "Allow" &&
-      others.some((other) => other.block === block && other.rule.ports === rule.ports),
-  );
+/** All that one plugin has to say about a class in one direction. */
+interface Standing {
+  readonly bearing: Bearing;
+  readonly exits: readonly Exit[];
+}
+
+function isSame({ bearing: a, exits }: Standing, { bearing: b, exits: others }: Standing): boolean {
+  const rules = a.rules === b.rules && a.outsideRules === b.outsideRules;
+  return rules && a.trait === b.trait && a.outsideTrait === b.outsideTrait && exits === others;
 }
 
 /** Each class's profile in one direction, under both plugins together. */
-export function profilesOf(
-  classes: PodClasses,
-  plugins: readonly [Plugin, Plugin],
-  direction: "inbound" | "outbound",
-): { profiles: Profile[]; outerViews: OuterView[] } {
-  const outerViews = new Map<string, OuterView>();
-  const gripsOf = ({ rules }: Bearing): Grip[] =>
-    rules.flatMap((rule) => classes.named(rule).map((block) => ({ rule, block })));
-  const firewallKeys = new Map<readonly Rule[], string>();
-  const keyOf = ({ rules, outsideRules }: Bearing): string =>
-    `${sortedUnique(rules.filter(reachesOut).map(outerKey))};${cached(firewallKeys, outsideRules, () => outsideRules.map(outerKey).join())}`;
+export class Profiles {
+  readonly all: readonly Profile[];
+  readonly outerViews: readonly OuterView[];
+  private readonly views = new Map<string, OuterView>();
+  private readonly comparer = new GripComparer();
+  /** Numbers stand for the long keys of rule lists. */
+  private readonly numbers = new Map<string, number>();
+  private readonly firewalls = new Map<readonly Rule[], number>();
 
-  function ownState(member: Member): string {
-    if (direction === "inbound") return "";
-    const exits = plugins.map((plugin) => plugin.exits(member).map(({ host, ip }) => `${ip}@${host.index}`));
-    const casts = plugins.some((plugin) => plugin.multicasts(member.namespace));
-    return `${exits.join(";")};${casts ? member.namespace : ""}`;
+  constructor(
+    private readonly classes: PodClasses,
+    private readonly plugins: readonly [Plugin, Plugin],
+    private readonly direction: "inbound" | "outbound",
+  ) {
+    const all = new Array<Profile>(classes.all.length);
+    for (const [namespace, indexes] of classes.inNamespace) {
+      const made: { before: Standing; after: Standing; profile: Profile }[] = [];
+      for (const index of indexes) {
+        const { receiver } = classes.at(index);
+        const before = this.standing(plugins[0], receiver);
+        const after = this.standing(plugins[1], receiver);
+        let profile = made.find((known) => isSame(known.before, before) && isSame(known.after, after))?.profile;
+        if (!profile) {
+          profile = this.profileOf(namespace, before, after);
+          made.push({ before, after, profile });
+        }
+        profile.outer.classes.push(index);
+        all[index] = profile;
+      }
+    }
+    this.all = all;
+    this.outerViews = [...this.views.values()];
   }
 
-  function profileOf({ index, receiver }: PodClass): Profile {
-    const before = plugins[0][direction](receiver);
-    const after = plugins[1][direction](receiver);
-    const [held, gained] = [gripsOf(before), gripsOf(after)];
-    const unchanged =
-      before.trait === after.trait && before.trait !== IN_DOUBT && isWithin(held, gained) && isWithin(gained, held);
+  of(index: number): Profile {
+    return this.all[index] as Profile;
+  }
+
+  private standing(plugin: Plugin, member: Member): Standing {
+    if (this.direction === "inbound") return { bearing: plugin.inbound(member), exits: NO_EXITS };
+    return { bearing: plugin.outbound(member), exits: plugin.exits(member) };
+  }
+
+  private profileOf(namespace: string, was: Standing, is: Standing): Profile {
+    const [before, after] = [was.bearing, is.bearing];
+    const held = this.classes.gripsOf(before.rules);
+    const gained = this.classes.gripsOf(after.rules);
+    const unchanged = before.trait === after.trait && before.trait !== IN_DOUBT && this.comparer.same(held, gained);
     const pods = { traits: `${before.trait},${after.trait}`, grips: held.concat(gained), unchanged };
-    const traits = `${pods.traits},${before.outsideTrait},${after.outsideTrait}`;
-    const outer = cached(outerViews, `${traits}|${keyOf(before)}|${keyOf(after)}|${ownState(receiver)}`, () => {
-      const today = outerRules(before);
-      return { traits, rules: today.concat(outerRules(after)), today, classes: [] };
+    const casts = this.direction === "outbound" && this.plugins.some((plugin) => plugin.multicasts(namespace));
+    const key = `${this.keyOf(was)}|${this.keyOf(is)}|${casts ? namespace : ""}`;
+    const outer = cached(this.views, key, () => {
+      const today = before.rules.filter(reachesOut).concat(before.outsideRules);
+      const rules = today.concat(after.rules.filter(reachesOut), after.outsideRules);
+      const traits = `${pods.traits},${before.outsideTrait},${after.outsideTrait}`;
+      return { traits, rules, today, multicasts: casts || before.trait === IN_DOUBT, classes: [] };
     });
-    outer.classes.push(index);
     return { pods, outer };
   }
 
-  return { profiles: classes.all.map(profileOf), outerViews: [...outerViews.values()] };
+  private keyOf({ bearing: { rules, trait, outsideRules, outsideTrait }, exits }: Standing): string {
+    const firewall = cached(this.firewalls, outsideRules, () => this.numberOf(outsideRules.map(outerKey).join()));
+    let key = `${trait},${outsideTrait},${firewall}`;
+    for (const rule of rules) if (reachesOut(rule)) key += `,${outerKey(rule)}`;
+    for (const { host, ip } of exits) key += `,${ip}@${host.index}`;
+    return key;
+  }
+
+  private numberOf(text: string): number {
+    return cached(this.numbers, text, () => this.numbers.size);
+  }
 }

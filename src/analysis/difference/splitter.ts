@@ -54,6 +54,13 @@ export function* itemsOf({ base, items }: Cell): Generator<number> {
   }
 }
 
+export function secondOf({ first, base, items }: Cell): number | undefined {
+  if (!base) return items[1];
+  let item = base.after(first);
+  while (item !== undefined && items.includes(item)) item = base.after(item);
+  return item;
+}
+
 export function sizeOf({ base, items }: Cell): number {
   return base ? base.size - items.length : items.length;
 }

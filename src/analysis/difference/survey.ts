@@ -10,7 +10,7 @@ import { type Change, changeBetween, type Route } from "./change.ts";
 import { PodClasses } from "./classes.ts";
 import { type NodeCell, NodeCells } from "./nodes.ts";
 import { AddressClasses } from "./outside.ts";
-import { type OuterView, type Profile, profilesOf } from "./profiles.ts";
+import { Profiles } from "./profiles.ts";
 import { Senders } from "./senders.ts";
 import type { Cell } from "./splitter.ts";
 
@@ -35,17 +35,31 @@ export interface Shift {
   readonly witness: Witness;
 }
 
-/** All flows between two ends, on those ports. */
-export interface Hit extends Shift {
-  readonly from: End;
-  readonly to: End;
-  readonly service?: Service | undefined;
+/** A shift, with the nodes for which it holds. */
+export interface Placed extends Shift {
   readonly via?: readonly NodeCell[] | undefined;
   readonly when?: FlowSet["when"];
-  /** The sources are themselves backends of the Service. */
-  readonly own?: boolean;
+  /** The nodes that are dialled. */
+  readonly nodes?: readonly NodeCell[] | undefined;
 }
 
+/** What there is to add about flows to a Service. */
+export interface Dialled {
+  /** Only for a NodePort or an external address. */
+  readonly service: Service | undefined;
+  /** The sources are themselves backends of the Service. */
+  readonly own: boolean;
+  /** It may not hold once the backends have moved to other nodes. */
+  readonly incidental: boolean;
+}
+
+/** All flows between two ends, on those ports. */
+export interface Hit extends Omit<Placed, "nodes">, Dialled {
+  readonly from: End;
+  readonly to: End;
+}
+
+const DIRECT: Dialled = { service: undefined, own: false, incidental: false };
 export const NO_SHIFTS: readonly Shift[] = [];
 
 /** What the sweeps share: the classes, their profiles, and the means to compare one flow. */
@@ -54,8 +68,8 @@ export class Survey {
   readonly nodes: NodeCells;
   readonly addresses: AddressClasses;
   readonly senders: Senders;
-  readonly inbound: { profiles: Profile[]; outerViews: OuterView[] };
-  readonly outbound: { profiles: Profile[]; outerViews: OuterView[] };
+  readonly inbound: Profiles;
+  readonly outbound: Profiles;
   readonly vxlanPort: Ranges;
   /** The VXLAN port opens for every pair of pods, so it is stated as a rule and left out of the sweeps. */
   readonly podPorts: Ranges;
@@ -63,7 +77,7 @@ export class Survey {
   /** @param large see `Splitter` */
   constructor(
     readonly sides: Sides,
-    readonly report: (hit: Hit) => void,
+    private readonly gather: (hit: Hit) => void,
     large?: number,
   ) {
     const { world, before, after, reserved } = sides;
@@ -71,11 +85,20 @@ export class Survey {
     this.classes = new PodClasses(world, plugins);
     this.nodes = new NodeCells(world, plugins, large);
     this.addresses = new AddressClasses(world.cluster, Ranges.ofCidrs(reserved));
-    this.inbound = profilesOf(this.classes, plugins, "inbound");
-    this.outbound = profilesOf(this.classes, plugins, "outbound");
-    this.senders = new Senders(this.classes, before, this.outbound.profiles, this.outbound.outerViews, large);
+    this.inbound = new Profiles(this.classes, plugins, "inbound");
+    this.outbound = new Profiles(this.classes, plugins, "outbound");
+    this.senders = new Senders(this.classes, before, this.outbound.all, this.outbound.outerViews, large);
     this.vxlanPort = portRange("UDP", world.cluster.facts.vxlanPort);
     this.podPorts = before.name === "sdn" ? ALL_PORTS.minus(this.vxlanPort) : ALL_PORTS;
+  }
+
+  report(
+    { change, ports, witness, via, when }: Placed,
+    from: End,
+    to: End,
+    { service, own, incidental } = DIRECT,
+  ): void {
+    this.gather({ change, ports, witness, via, when, from, to, service, own, incidental });
   }
 
   /** Judges a flow on every port, with one packet for all the ports that share its fate. */

@@ -1,6 +1,6 @@
 import type { Host } from "../places.ts";
 import type { NodeCell } from "./nodes.ts";
-import type { Hit, Shift } from "./survey.ts";
+import type { Placed, Shift } from "./survey.ts";
 
 /** Gathers the things that shift in the same way. */
 export class Tally<T> {
@@ -17,18 +17,25 @@ export class Tally<T> {
   }
 }
 
-/** A shift, with the nodes for which it holds. */
-export interface Placed extends Shift, Pick<Hit, "via" | "when" | "own"> {
-  /** The nodes that are dialled. */
-  readonly nodes?: readonly NodeCell[];
-}
-
 function keyOfCells(cells: readonly NodeCell[] | undefined): string {
-  return cells?.map(({ id }) => id).join() ?? "any";
+  return cells ? cells.map(({ id }) => id).join() : "";
 }
 
 export function placementKey({ via, when, nodes }: Placed): string {
-  return `${keyOfCells(via)} ${when} ${keyOfCells(nodes)}`;
+  return via || nodes ? `${keyOfCells(via)} ${when} ${keyOfCells(nodes)}` : (when ?? "");
+}
+
+export function placed(
+  { change, ports, witness }: Shift,
+  via?: Placed["via"],
+  when?: Placed["when"],
+  nodes?: Placed["nodes"],
+): Placed {
+  return { change, ports, witness, via, when, nodes };
+}
+
+function isLike(a: Placed, b: Placed): boolean {
+  return a.change === b.change && a.ports === b.ports && !a.via && !b.via;
 }
 
 /** Tries one node of each cell. */
@@ -36,7 +43,7 @@ export function onEachNode(cells: readonly NodeCell[], judge: (host: Host) => re
   if (cells.length === 1) return judge((cells[0] as NodeCell).one);
   const tally = new Tally<NodeCell>();
   for (const cell of cells) tally.add(judge(cell.one), cell);
-  return tally.rows.map(({ shift, items }) => (items.length === cells.length ? shift : { ...shift, via: items }));
+  return tally.rows.map(({ shift, items }) => (items.length === cells.length ? shift : placed(shift, items)));
 }
 
 /**
@@ -48,24 +55,20 @@ export function betweenNodes(
   anySource: boolean,
   judge: (from: Host, to: Host) => readonly Shift[],
 ): Placed[] {
-  const targets = new Tally<{ cell: NodeCell; placed: Placed }>();
+  const targets = new Tally<NodeCell>();
   for (const cell of cells) {
-    const others = cells.flatMap((other) =>
-      other !== cell ? other : cell.another ? { ...cell, one: cell.another } : [],
-    );
+    const others = cells.filter((other) => other !== cell);
+    if (cell.another) others.push({ id: cell.id, cell: cell.cell, one: cell.another, another: undefined });
     const same = judge(cell.one, cell.one);
-    const remote =
-      others.length > 0 ? onEachNode(anySource ? others.slice(0, 1) : others, (host) => judge(host, cell.one)) : [];
-    const isLike = (a: Placed, b: Placed): boolean => a.change === b.change && a.ports === b.ports && !a.via && !b.via;
-    const all: Placed[] = [
-      ...same.map(
-        (shift): Placed => (remote.some((other) => isLike(shift, other)) ? shift : { ...shift, when: "same-node" }),
-      ),
-      ...remote.flatMap((shift): Placed | [] =>
-        same.some((own) => isLike(shift, own)) ? [] : { ...shift, when: "other-node" },
-      ),
-    ];
-    for (const placed of all) targets.add([placed], { cell, placed }, placementKey(placed));
+    const remote = onEachNode(anySource ? others.slice(0, 1) : others, (host) => judge(host, cell.one));
+    for (const shift of same) {
+      const when = remote.some((other) => isLike(shift, other)) ? undefined : "same-node";
+      targets.add([placed(shift, undefined, when)], cell, when);
+    }
+    for (const shift of remote) {
+      if (same.some((own) => isLike(shift, own))) continue;
+      targets.add([placed(shift, shift.via, "other-node")], cell, `other ${keyOfCells(shift.via)}`);
+    }
   }
-  return targets.rows.map(({ items }) => ({ ...(items[0]?.placed as Placed), nodes: items.map(({ cell }) => cell) }));
+  return targets.rows.map(({ shift, items }) => placed(shift, shift.via, shift.when, items));
 }

@@ -3,7 +3,7 @@ import { OVN_MULTICAST } from "../../model/names.ts";
 import type { Direction } from "../../model/objects/policy.ts";
 import { annotated } from "../hosts.ts";
 import type { Host, Member } from "../places.ts";
-import { type Bearing, ISOLATED, type Isolation, NO_RULES, type Plugin, type Rule } from "../rules.ts";
+import { type Bearing, ISOLATED, type Isolation, NO_EXITS, NO_RULES, type Plugin, type Rule } from "../rules.ts";
 import { selects } from "../selections.ts";
 import type { World } from "../world.ts";
 import { type AdminReading, adminPolicies } from "./admin.ts";
@@ -72,20 +72,19 @@ export function ovnSettings(world: World, input: OvnInput): OvnSettings {
   });
   const joinAddress = ({ index }: Host): number => joinAddresses[index] as number;
 
+  function tiersOf(member: Member, direction: Direction): Tiers {
+    const isolation = policies.isolationOf(member, direction);
+    return { admin: rulesFor(admin, member, direction), isolation, baseline: rulesFor(baseline, member, direction) };
+  }
+
   const profiles = new Array<OvnProfile | undefined>(cluster.members.length);
   function profileOf(member: Member): OvnProfile {
     const known = profiles[member.index];
     if (known) return known;
-    const tiers = (direction: Direction): Tiers => ({
-      admin: rulesFor(admin, member, direction),
-      isolation: policies.isolationOf(member, direction),
-      baseline: rulesFor(baseline, member, direction),
-    });
-    const firewall = firewalls.get(member.namespace);
     const profile = {
-      Ingress: tiers("Ingress"),
-      Egress: tiers("Egress"),
-      firewall,
+      Ingress: tiersOf(member, "Ingress"),
+      Egress: tiersOf(member, "Egress"),
+      firewall: firewalls.get(member.namespace),
       egressIps: egressIps.serving(member),
     };
     profiles[member.index] = profile;
@@ -100,6 +99,7 @@ export function ovnSettings(world: World, input: OvnInput): OvnSettings {
     ),
     rules: policies.rules.concat(readings.flatMap(({ rules }) => rules)),
     masqueradesAll: false,
+    withdraws: () => false,
     multicasting: [...multicasting],
     profileOf,
     joinAddress,
@@ -108,7 +108,7 @@ export function ovnSettings(world: World, input: OvnInput): OvnSettings {
       const { Egress, firewall, egressIps: assigned } = profileOf(member);
       return bearing(Egress, firewall?.rules ?? NO_RULES, assigned?.exits.length ? "exit" : "");
     },
-    exits: (member) => profileOf(member).egressIps?.exits ?? [],
+    exits: (member) => profileOf(member).egressIps?.exits ?? NO_EXITS,
     innerAddresses: (host) => [host.management, joinAddress(host)],
     multicasts: (namespace) => multicasting.has(namespace),
   };

@@ -80,11 +80,11 @@ export function sdnPlugin(world: World): Plugin {
       return onward();
     }
     if (firewalled(source, to, packet)) return denied("firewall");
-    const through = (state: EgressState | undefined): Outcome =>
-      state ? viaEgressIp(source, to, state, packet, onward) : onward();
-    if (!egressIps?.possible) return through(egressIps);
+    if (!egressIps) return onward();
+    if (!egressIps.possible) return viaEgressIp(source, to, egressIps, packet, onward);
     // An outside host goes by the source address, which is in doubt. A node answers whichever it is.
-    const agreed = to.kind === "node" ? anyOf(egressIps.possible, through) : undefined;
+    const possible = to.kind === "node" ? egressIps.possible : [];
+    const agreed = anyOf(possible, (state) => (state ? viaEgressIp(source, to, state, packet, onward) : onward()));
     if (agreed && agreed.verdict !== "partial") return agreed;
     return unsettled("egress-ip", packet, egressIps.fault ?? "", egressIps.object);
   }
@@ -170,7 +170,7 @@ export function sdnPlugin(world: World): Plugin {
     return own ? masked(source, source.host, open, packet) : enter(source, open, packet);
   }
 
-  return { name: "sdn", ...settings, direct, dial };
+  return { name: "sdn", ...settings, direct, dial, withdraws: (listing) => withdrawn.has(listing) };
 }
 
 /** Table 101. */

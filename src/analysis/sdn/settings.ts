@@ -8,6 +8,7 @@ import {
   IN_DOUBT,
   ISOLATED,
   type Isolation,
+  NO_EXITS,
   NO_RULES,
   type Origin,
   type Plugin,
@@ -31,7 +32,9 @@ export interface SdnProfile {
   readonly egressIps: EgressState | undefined;
 }
 
-export type SdnSettings = Omit<Plugin, "name" | "direct" | "dial"> & { profileOf(member: Member): SdnProfile };
+export type SdnSettings = Omit<Plugin, "name" | "direct" | "dial" | "withdraws"> & {
+  profileOf(member: Member): SdnProfile;
+};
 
 function traitOf(state: EgressState | undefined): string {
   if (state?.possible) return state.possible.map((one) => one?.exits.length ?? "none").join(" or ");
@@ -121,7 +124,7 @@ export function sdnSettings(world: World): SdnSettings {
       const profile = profileOf(member);
       return bearing(profile, profile.egress?.rules, traitOf(profile.egressIps));
     },
-    exits: (member) => profileOf(member).egressIps?.exits ?? [],
+    exits: (member) => profileOf(member).egressIps?.exits ?? NO_EXITS,
     innerAddresses: ({ gateway }) => [gateway],
     multicasts: (namespace) => tenants.get(namespace)?.multicast === true,
   };

@@ -69,8 +69,15 @@ describe.skipIf(lacks({ shared: true }))("the recordings of the real plugins", (
       const { rows, judge } = await open(folder, "dropped.tsv");
       const wrong = rows.filter((row) => {
         const { verdict, sourceSeen, arrivesFrom } = judge(row);
-        const result = verdict === "deny" ? "deny" : `allow ${[...sourceSeen, ...arrivesFrom].join() || "-"}`;
-        return verdict !== "unknown" && !row.slice(4).includes(result) && !row.slice(4).includes(`${verdict} -`);
+        // The two rounds' results, or for a flow that may go either way, all that they showed together.
+        const seen = [...sourceSeen, ...arrivesFrom].join() || "-";
+        const addresses = [...new Set(row.slice(4).flatMap((result) => result.split(/[ ,]/).slice(1)))];
+        const results = [...row.slice(4), `allow ${addresses.sort()}`];
+        return (
+          verdict !== "unknown" &&
+          !results.includes(verdict === "deny" ? "deny" : `allow ${seen.split(",").sort()}`) &&
+          !results.includes(`${verdict} -`)
+        );
       });
       expect(wrong).toEqual([]);
     },
