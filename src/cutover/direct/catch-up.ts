@@ -7,7 +7,7 @@ import { markPods, recycle } from "./recycle.ts";
 import { awaitOld } from "./rollback.ts";
 import { podsOf } from "./rollout.ts";
 import { oldDaemonSets } from "./site.ts";
-import { awaitOvn } from "./switch.ts";
+import { awaitOvn, restartMaster } from "./switch.ts";
 
 async function backToSdn(context: RunContext, nodes: readonly string[]): Promise<void> {
   const { cluster } = context;
@@ -33,5 +33,6 @@ export async function catchUp(run: RunContext, nodes: readonly string[], target:
   }
   await cordonSkipped(context);
   await recycle(context, { mark: await markPods(context.cluster), barePods: "bare-pods-caught-up", nodes });
+  if (target === "ovn") await restartMaster(context);
   await runOnNodes(context, target === "ovn" ? "tidy" : "forget", { nodes });
 }

@@ -4,7 +4,7 @@ import { inParallel } from "../../kube/parallel.ts";
 import { groupBy, indexBy, sortedBy } from "../../model/collections.ts";
 import { KINDS } from "../../model/kinds.ts";
 import { OVN_POD_NETWORKS, TOOL_LABEL } from "../../model/names.ts";
-import { controllerOf, pathOf, refOf } from "../../model/objects/meta.ts";
+import { conditionOf, controllerOf, pathOf, refOf } from "../../model/objects/meta.ts";
 import { hasFinished, type Pod } from "../../model/objects/workloads.ts";
 import { count, listSome } from "../../model/text.ts";
 import { hasLostNamespace } from "../objects.ts";
@@ -114,10 +114,12 @@ async function awaitAddresses(context: RunContext, old: readonly Pod[], isNew: (
     const wait = context.until(
       "the new pods to get their addresses",
       async (view) => {
-        const pods = (await view.list(KINDS.Pod)).filter((pod) => isNew(pod) && !pod.metadata.deletionTimestamp);
+        const all = (await view.list(KINDS.Pod)).filter((pod) => !pod.metadata.deletionTimestamp);
+        const pods = all.filter(isNew);
         waiting = pods.filter((pod) => !pod.status?.podIP && !stuckBefore.has(ownerOf(pod)));
-        // One is enough: a rollout or a scale-down may change how many an owner should have.
-        const served = new Set(pods.map(ownerOf));
+        // One is enough, since a rollout may change how many an owner should have; and no wait helps one that fits nowhere.
+        const unplaced = all.filter((pod) => conditionOf(pod, "PodScheduled")?.status === "False");
+        const served = new Set([...pods, ...unplaced].map(ownerOf));
         const sets = await view.list(KINDS.ReplicaSet);
         const retired = new Set(sets.filter(({ spec }) => spec.replicas === 0).map(({ metadata }) => metadata.uid));
         missing = waiting.length + [...owed.keys()].filter((uid) => !served.has(uid) && !retired.has(uid)).length;

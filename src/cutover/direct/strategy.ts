@@ -21,7 +21,16 @@ import { FINALIZE_STEPS } from "./finalize.ts";
 import { directFindings } from "./findings.ts";
 import { rollbackSteps } from "./rollback.ts";
 import { HELPER_NAMESPACE, hasStep, OLD_NAMESPACES, REPLACE_OVS, siteOf, withRole } from "./site.ts";
-import { awaitNetwork, cleanNodes, deployNodeDaemons, drainSdn, recyclePods, replaceOvs, tidyNodes } from "./switch.ts";
+import {
+  awaitNetwork,
+  cleanNodes,
+  deployNodeDaemons,
+  drainSdn,
+  forgetOldAddresses,
+  recyclePods,
+  replaceOvs,
+  tidyNodes,
+} from "./switch.ts";
 
 /** All that can be done while the SDN carries the traffic comes before drain-sdn. */
 function stepsOf(hasOperator: boolean, replacesOvs: boolean): Step[] {
@@ -45,6 +54,7 @@ function stepsOf(hasOperator: boolean, replacesOvs: boolean): Step[] {
     changesStep("apply-egress-ips", { outage: true }),
     changesStep("move-workloads", { outage: true }),
     recyclePods,
+    forgetOldAddresses,
     tidyNodes,
     verify,
   ];

@@ -15,6 +15,7 @@ import { awaitSubnets } from "./subnets.ts";
 
 /** No node has this label, so a DaemonSet that selects it runs nowhere and keeps all else. */
 const DRAINED = `${TOOL_PREFIX}/drained`;
+const RESTARTED = `${TOOL_PREFIX}/restarted-at`;
 const SDN_PODS = "sdn-pods";
 /** Set just before the nodes are told to clean: from then on a rollback has to recreate the pods. */
 export const OUTAGE_BEGAN = "outage-began";
@@ -166,6 +167,35 @@ export const recyclePods: Step = {
     if (context.skippedNodes.size > 0) await cordonSkipped(context);
     await recycle(context, { mark: (await context.memory.get<Mark>(SDN_PODS)) as Mark, barePods: BARE_PODS });
   },
+};
+
+/**
+ * ovnkube 1.0 puts a pod that it finds at start into its address sets with the address in the pod's status, and takes
+ * out the one that it assigned. So the SDN's addresses stay, and admit whoever gets them next, until it starts again.
+ */
+export async function restartMaster(context: RunContext): Promise<void> {
+  const master = await componentOf(context, "master");
+  const stamp = new Date().toISOString();
+  await context.cluster.patch(master, { spec: { template: { metadata: { annotations: { [RESTARTED]: stamp } } } } });
+  const ready = (pod: Pod): boolean => pod.metadata.annotations?.[RESTARTED] === stamp && isTrue(pod, "Ready");
+  await awaitReady(context, master, { ready });
+}
+
+export const forgetOldAddresses: Step = {
+  id: "forget-old-addresses",
+  describe: (input) => ({
+    title: "Restart ovnkube-master, so that it forgets the old pods' addresses",
+    impact:
+      "No pod starts for a few seconds. Until this is done, a policy may take a new pod for the old one that had its address: do not pause before it.",
+    check: "The new master is ready.",
+    abort: "Its pod keeps failing.",
+    undo: FULL_ROLLBACK,
+    disruptive: false,
+    outage: false,
+    seconds: estimatesOf(input).network,
+    rollbackSeconds: estimatesOf(input).rollback,
+  }),
+  run: restartMaster,
 };
 
 export const tidyNodes: Step = {

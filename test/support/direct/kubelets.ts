@@ -32,7 +32,8 @@ async function control({ api, seen }, kind, workload): Promise<void> {
   const nodes = fitting.map((node) => node.metadata.name).slice(0, kind === K.Deployment ? spec.replicas : undefined);
   const own = () => [...seen.Pod.values()].filter((pod) => pod.metadata.ownerReferences?.[0].uid === metadata.uid);
   for (const pod of own()) {
-    if (!nodes.includes(pod.spec.nodeName) && !pod.metadata.deletionTimestamp) await stop(api, pod);
+    const current = matches({ matchLabels: spec.template.metadata.annotations }, pod.metadata.annotations);
+    if (!(current && nodes.includes(pod.spec.nodeName)) && !pod.metadata.deletionTimestamp) await stop(api, pod);
   }
   for (const nodeName of nodes.filter((name) => !own().some((pod) => pod.spec.nodeName === name))) {
     const owner = { apiVersion: "apps/v1", name: metadata.name, uid: metadata.uid, controller: true };

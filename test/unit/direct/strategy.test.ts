@@ -22,7 +22,7 @@ describe.each(["host", "pod"])("with Open vSwitch on the %s", (openvswitch) => {
   test("subnets come before the allocator, and all that can be done before the drain", () => {
     inOrder(ids, "backup", "prepare-nodes", "install-ovn", "apply-firewalls", "keep-subnets", "start-control-plane");
     inOrder(ids, "start-control-plane", "drain-sdn", "deploy-node-daemons", "await-network", "recycle-pods");
-    inOrder(ids, "await-network", "apply-egress-ips", "recycle-pods");
+    inOrder(ids, "await-network", "apply-egress-ips", "recycle-pods", "forget-old-addresses", "verify");
     expect(plan.steps.slice(0, ids.indexOf("drain-sdn")).filter(({ disruptive }) => disruptive)).toEqual([]);
     expect(ids.map((id) => direct.step(id, plan)?.id)).toEqual(ids);
   });
