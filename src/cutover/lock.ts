@@ -10,6 +10,8 @@ import { hasDiedHere, thisProcess, whoAmI } from "./holder.ts";
 export const HOME_NAMESPACE = "kube-system";
 const LEASE = identity(LEASES, "migrate", HOME_NAMESPACE);
 const PROCESS_ANNOTATION = `${TOOL_PREFIX}/process`;
+const NAME = `${whoAmI()} (pid ${process.pid})`;
+const PROCESS = JSON.stringify(thisProcess());
 const LEASE_SECONDS = 30;
 const RENEW_EVERY_MS = 5000;
 /** Past this age the lease is renewed before a write. The margin covers clocks that differ. */
@@ -27,8 +29,15 @@ function secondsLeft({ spec }: Lease): number {
   return (Date.parse(spec?.renewTime ?? "") - Date.now()) / 1000 + (spec?.leaseDurationSeconds ?? 0);
 }
 
+/** Names can coincide, as between two containers. */
+function isOurs(lease: Lease | undefined): boolean {
+  return lease?.spec?.holderIdentity === NAME && lease.metadata.annotations?.[PROCESS_ANNOTATION] === PROCESS;
+}
+
+/** By someone else. */
 function isHeld(lease: Lease | undefined): lease is Lease {
-  if (!lease?.spec?.holderIdentity || !(secondsLeft(lease) > 0)) return false;
+  const holder = lease?.spec?.holderIdentity;
+  if (!lease || !holder || isOurs(lease) || !(secondsLeft(lease) > 0)) return false;
   return !hasDiedHere(lease.metadata.annotations?.[PROCESS_ANNOTATION]);
 }
 
@@ -52,7 +61,6 @@ export async function assertUnlocked(cluster: Cluster): Promise<void> {
 
 /** One runner at a time, by a Lease. */
 export class Lock {
-  readonly #name = `${whoAmI()} (pid ${process.pid})`;
   readonly #cluster: Cluster;
   readonly #onLost: (error: UserError) => void;
   #lease: Lease | undefined;
@@ -69,7 +77,7 @@ export class Lock {
   async acquire(): Promise<void> {
     while (!this.#lease) {
       const current = await this.#cluster.read<Lease>(LEASE);
-      if (isHeld(current) && current.spec?.holderIdentity !== this.#name) throw held(current);
+      if (isHeld(current)) throw held(current);
       await this.#write(current);
     }
     // A renewal that fails is tried again at the next tick, and before any write.
@@ -88,7 +96,7 @@ export class Lock {
     await this.#renewing?.catch(() => undefined);
     const giveUp = async (): Promise<void> => {
       const current = await this.#cluster.read<Lease>(LEASE);
-      if (current?.spec?.holderIdentity === this.#name) await this.#cluster.delete(current);
+      if (current && isOurs(current)) await this.#cluster.delete(current);
     };
     await giveUp().catch(() => undefined);
   }
@@ -97,7 +105,7 @@ export class Lock {
     const renew = async (): Promise<void> => {
       for (let current = this.#lease; !(await this.#write(current)); ) {
         current = await this.#cluster.read<Lease>(LEASE);
-        if (current?.spec?.holderIdentity === this.#name) continue;
+        if (isOurs(current)) continue;
         const successor = current?.spec?.holderIdentity;
         this.#lost = lockLost(successor ? `${successor} took over` : "its Lease was removed");
         clearInterval(this.#timer);
@@ -121,10 +129,10 @@ export class Lock {
         uid: current?.metadata.uid,
         resourceVersion: current?.metadata.resourceVersion,
         labels: { [TOOL_LABEL]: "lock" },
-        annotations: { [PROCESS_ANNOTATION]: JSON.stringify(thisProcess()) },
+        annotations: { [PROCESS_ANNOTATION]: PROCESS },
       },
       spec: {
-        holderIdentity: this.#name,
+        holderIdentity: NAME,
         leaseDurationSeconds: LEASE_SECONDS,
         renewTime: new Date(now).toISOString().replace("Z", "000Z"),
       },

@@ -41,6 +41,7 @@ export class Session {
   readonly #lock: Lock;
   readonly #signal: AbortSignal;
   #backup: BackedUpObjects | undefined;
+  #begun = false;
 
   private constructor(options: RunOptions, migration: Migration, lock: Lock, signal: AbortSignal) {
     this.options = options;
@@ -55,10 +56,16 @@ export class Session {
   static async hold<T>(options: RunOptions, open: OpenOptions, work: (session: Session) => Promise<T>): Promise<T> {
     const lost = new AbortController();
     const lock = new Lock(options.cluster, (error) => lost.abort(error));
+    let session: Session | undefined;
     try {
       await lock.acquire();
       const migration = await openMigration(options.dir, options.cluster, open);
-      return await work(new Session(options, migration, lock, AbortSignal.any([options.signal, lost.signal])));
+      session = new Session(options, migration, lock, AbortSignal.any([options.signal, lost.signal]));
+      return await work(session);
+    } catch (error) {
+      // Once a step has begun, whatever goes wrong is a failed run, and never "wrong usage".
+      if (!(error instanceof UserError) || error.exit !== EXIT.usage || !session || !session.#begun) throw error;
+      throw new UserError(error.code, { ...error, summary: error.message, exit: EXIT.failed });
     } finally {
       options.io.progress(undefined);
       await lock.release();
@@ -103,6 +110,7 @@ export class Session {
     const { io, verify } = this.options;
     const skipped = action.probes === true && !verify;
     const started = Date.now();
+    this.#begun = true;
     if (!skipped) {
       Object.assign(record, {
         state: "running",
@@ -190,7 +198,7 @@ export class Session {
         const error = this.#signal.aborted ? this.#signal.reason : thrown;
         await this.#recordFailure(record, error);
         const choice = error instanceof NodeFailure ? await this.options.onNodeFailure?.(error) : undefined;
-        if (choice !== "retry" && choice !== "skip") throw asStepFailure(record, error);
+        if (choice !== "retry" && choice !== "skip") throw inStep(record, error);
         if (choice === "skip") this.skip((error as NodeFailure).nodes);
         record.state = "running";
         this.connect();
@@ -223,14 +231,7 @@ export class Session {
   }
 }
 
-/** Whatever went wrong inside a step, the step failed: that is exit status 1, and never "wrong usage". */
-function asStepFailure({ id }: StepRecord, error: unknown): unknown {
+function inStep({ id }: StepRecord, error: unknown): unknown {
   if (!(error instanceof UserError) || error.exit === EXIT.interrupted) return error;
-  const exit = error.exit === EXIT.usage ? EXIT.failed : error.exit;
-  return new UserError(error.code, {
-    summary: `Step ${id} stopped. ${error.message}`,
-    detail: error.detail,
-    fix: error.fix,
-    exit,
-  });
+  return new UserError(error.code, { ...error, summary: `Step ${id} stopped. ${error.message}` });
 }
