@@ -46,7 +46,7 @@ export function readRules(policy: NetworkPolicy, direction: Direction, dialect: 
   return rules;
 }
 
-/** One direction of a NetworkPolicy, as a plugin enforces it. */
+/** One direction of a NetworkPolicy, as a plugin enforces it. With no `policies` it allows, but does not isolate. */
 export interface Reading extends Isolation {
   readonly subject: Selection;
 }
@@ -89,7 +89,8 @@ export class Policies {
       if (selected) found.push(reading);
       key += selected ? "y" : "n";
     }
-    if (found.length <= 1) return found[0];
+    if (found.every(({ policies }) => policies.length === 0)) return undefined;
+    if (found.length === 1) return found[0];
     here.merged ??= new Map();
     return cached(here.merged, key, () => merge(direction, found));
   }

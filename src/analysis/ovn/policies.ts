@@ -8,6 +8,8 @@ import { blockOf } from "../rules.ts";
 import { hasNamespace } from "../selections.ts";
 import type { OvnView } from "./view.ts";
 
+const DIRECTIONS = ["Ingress", "Egress"] as const;
+
 /** A name counts as no port, and so as the whole protocol, unless the rule also has a number for that protocol. */
 function readPorts(ports: readonly PolicyPort[]): Ranges {
   const sets: Ranges[] = [];
@@ -42,9 +44,12 @@ export function ovnPolicies(
   for (const policy of written) {
     const { namespace = "" } = policy.metadata;
     const subject = selections.pods(selections.namespaces([namespace]), policy.spec.podSelector);
-    for (const direction of directionsOf(policy)) {
+    // OVN also installs the rules of a direction that policyTypes leaves out. They count once another policy isolates.
+    for (const direction of DIRECTIONS) {
+      const isolates = directionsOf(policy).includes(direction);
+      if (!isolates && !policy.spec[direction === "Ingress" ? "ingress" : "egress"]) continue;
       const rules = readRules(policy, direction, dialect);
-      policies.add(namespace, { direction, subject, policies: [policy], rules, remarks: [] });
+      policies.add(namespace, { direction, subject, policies: isolates ? [policy] : [], rules, remarks: [] });
     }
   }
   return policies;

@@ -63,6 +63,16 @@ describe("an EgressFirewall", () => {
   });
 });
 
+test("rules of a direction that policyTypes leaves out allow under OVN, and not under the SDN", () => {
+  const objects = [...cluster(), policy("a/closed", {}), policy("a/stray", { policyTypes: ["Egress"], ingress: [{}] })];
+
+  expect(judge("ovn", objects, "pod:b/web pod:a/web 80")).toMatchObject({
+    verdict: "allow",
+    object: "NetworkPolicy/a/stray",
+  });
+  expect(judge("sdn", objects, "pod:b/web pod:a/web 80").verdict).toBe("deny");
+});
+
 test("externalTrafficPolicy Local counts only an endpoint that names its node", () => {
   const spec = { type: "NodePort", externalTrafficPolicy: "Local", ports: [{ port: 80, nodePort: 30080 }] };
   const verdicts = [{ nodeName: "n2" }, {}].map(
