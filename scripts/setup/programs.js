@@ -7,6 +7,8 @@ const DEBIAN = {
   unit: {
     "ovsdb-server": "openvswitch-switch",
     "ovn-nbctl": "ovn-common",
+    "ovn-northd": "ovn-central",
+    ip: "iproute2",
     openssl: "openssl",
     tmux: "tmux",
     socat: "socat",
@@ -38,7 +40,11 @@ const DEBIAN = {
 };
 
 const CONTROL_PLANE = ["kube-apiserver", "kube-controller-manager", "kubectl"];
-const KUBERNETES = { api: CONTROL_PLANE, lab: [...CONTROL_PLANE, "kube-scheduler", "kube-proxy", "kubelet"] };
+const KUBERNETES = {
+  api: CONTROL_PLANE,
+  release: ["kubectl"],
+  lab: [...CONTROL_PLANE, "kube-scheduler", "kube-proxy", "kubelet"],
+};
 
 const isMissing = (name) => !findProgram(name);
 const missingKubernetes = (tier) => (KUBERNETES[tier] ?? []).filter(isMissing);

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { copyFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -86,11 +86,13 @@ function clusterOf(file) {
   );
 }
 
-describe.skipIf(lacks({ shared: "ovn-recordings", programs: ["ovsdb-server", "ovn-nbctl"] }))(
+describe.skipIf(lacks({ shared: "ovn-recordings", programs: ["ovsdb-server", "ovn-northd"] }))(
   "the ovnkube stand-in",
   () => {
     test.each(["central", "policies"])("writes the rows that the real ovnkube wrote for %s", async (name) => {
-      const recorded = await serve((file) => copyFileSync(shared("ovn-recordings", name, "nb.db"), file));
+      const recorded = await serve((file) =>
+        writeFileSync(file, readFileSync(shared("ovn-recordings", name, "nb.db"))),
+      );
       const written = await serve((file) => createDatabase("nb", file));
       const northbound = new Northbound(written);
 

@@ -49,13 +49,15 @@ export function allowedFor(view, pod, direction: string): string[] | undefined {
     (policy) => rulesOf(policy, direction) && selects(policy.spec.podSelector, pod),
   );
   if (policies.length === 0) return undefined;
-  return policies.flatMap((policy) =>
-    rulesOf(policy, direction).flatMap(({ peers, ports }) => {
+  return policies.flatMap((policy) => {
+    const matches = rulesOf(policy, direction).flatMap(({ peers, ports }) => {
       const who = peers.length > 0 ? peers.flatMap((peer) => peerMatches(view, policy, peer, direction)) : [""];
       const what = ports.length > 0 ? ports.flatMap(portMatches) : ["ip"];
       return what.flatMap((port) => who.map((peer) => `${port},${peer}`));
-    }),
-  );
+    });
+    // The real one discards the rules of so large a policy, which then only isolates.
+    return matches.length < 10_000 ? matches : [];
+  });
 }
 
 /** A VNID's egress firewall, as `{ cidr, allow }` in order. Names are not resolved, and so match nothing. */
