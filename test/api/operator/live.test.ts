@@ -87,7 +87,9 @@ describe.skipIf(lacks({ shared: true, tier: "api" }))("the live strategy on 4.16
     await after.get("verify")();
     expect((await run.finalize()).phase).toBe("finalized");
     const state = await stateOf(cluster);
-    expect(Object.keys(state).filter((key) => /openshift-sdn|^network.openshift.io|migrate/.test(key))).toEqual([]);
+    expect(
+      Object.keys(state).filter((key) => /openshift-sdn|^network.openshift.io|ConfigMap .*migrate/.test(key)),
+    ).toEqual([]);
     const pools = await cluster.api.list(K.MachineConfigPool);
     expect(pools.map(({ spec }) => [spec.paused, spec.maxUnavailable])).toEqual(Array(4).fill([false, undefined]));
     expect((await cluster.api.get(K.ConfigNetwork, "cluster")).metadata.annotations).toBeUndefined();

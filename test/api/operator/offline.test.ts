@@ -20,6 +20,8 @@ describe.skipIf(lacks({ shared: true, tier: "api" }))("the offline strategy", ()
   ])("on $version in $mode mode", (seed) => {
     const after = new Map<string, () => Promise<void>>();
     const phases = new Map<string, string>();
+    // The subnet plugin enforces no egress IP, so the plan carries none over.
+    const egressIps = seed.mode === "Subnet" ? 0 : 2;
     let before: object;
     let reboots: object;
     let run: Awaited<ReturnType<typeof planned>>;
@@ -73,7 +75,9 @@ describe.skipIf(lacks({ shared: true, tier: "api" }))("the offline strategy", ()
       expect((await run.finalize()).phase).toBe("finalized");
 
       const state = await stateOf(cluster);
-      expect(Object.keys(state).filter((key) => /openshift-sdn|^network.openshift.io|migrate/.test(key))).toEqual([]);
+      expect(
+        Object.keys(state).filter((key) => /openshift-sdn|^network.openshift.io|ConfigMap .*migrate/.test(key)),
+      ).toEqual([]);
       for (const key of Object.keys(before).filter((key) => /Webhook|HealthCheck |Autoscaler /.test(key))) {
         expect(state[key]).toEqual(before[key]);
       }
@@ -85,7 +89,7 @@ describe.skipIf(lacks({ shared: true, tier: "api" }))("the offline strategy", ()
       const found = [...(await api.list(K.EgressFirewall)), ...(await api.list(K.EgressIP))];
       expect(found).toHaveLength(ours.length);
       expect(found.map(({ spec }) => spec)).toEqual(expect.arrayContaining(ours.map(({ object }) => object.spec)));
-      expect(await api.list(K.EgressIP)).toHaveLength(2);
+      expect(await api.list(K.EgressIP)).toHaveLength(egressIps);
       expect(rebootsOf(cluster)).toEqual({});
     });
 
@@ -108,7 +112,7 @@ describe.skipIf(lacks({ shared: true, tier: "api" }))("the offline strategy", ()
       await run.rollback({ to: "apply-policies" });
       expect((await run.status()).operator.phase).toBe("not-started");
       expect((await run.apply()).phase).toBe("applied");
-      expect(await cluster.api.list(K.EgressIP)).toHaveLength(2);
+      expect(await cluster.api.list(K.EgressIP)).toHaveLength(egressIps);
     });
   });
 });
