@@ -59,14 +59,13 @@ export async function startProxy(api: ApiServer, as?: string) {
   const server = createServer((incoming, outgoing) => forward(incoming, outgoing).catch(() => outgoing.destroy()));
   server.on("upgrade", async (incoming, socket) => {
     socket.on("error", () => {});
-    const verdict = await proxy.judge(callOf(incoming, ""));
-    if (verdict && verdict !== "lose-reply") return socket.destroy();
+    if (await proxy.judge(callOf(incoming, ""))) return socket.destroy();
     const far = connectTls({ ...tls, host: upstream.hostname, port: Number(upstream.port) });
     const lines = Object.entries(headersOf(incoming)).map(([name, value]) => `${name}: ${value}\r\n`);
     far.on("error", () => socket.destroy()).on("close", () => socket.destroy());
     far.write(`GET ${incoming.url} HTTP/1.1\r\n${lines.join("")}\r\n`);
-    if (verdict) far.on("data", (data) => data.includes("Success") && far.destroy());
-    else far.pipe(socket).pipe(far);
+    far.pipe(socket).pipe(far);
+    writing.push(new Promise((resolve) => far.on("close", resolve)));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
 
@@ -86,9 +85,10 @@ export async function startProxy(api: ApiServer, as?: string) {
     kubeconfig,
     judge: (_call: Call): Verdict | Promise<Verdict> => undefined,
     cutConnections: () => server.closeAllConnections(),
-    /** Waits for the writes that the server has been sent. */
+    /** Waits for the answers to the writes that the server has been sent. */
+    answered: () => Promise.all(writing.splice(0)),
     async stop() {
-      await Promise.all(writing);
+      await proxy.answered();
       server.close().closeAllConnections();
       agent.destroy();
     },
