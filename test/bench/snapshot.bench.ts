@@ -1,5 +1,5 @@
 // npm run bench -- snapshot [SCALE]
-// `migrate snapshot` against `kubectl get -o json` of the same kinds, on a real API server. Loading it takes the longest.
+// `migrate snapshot` against `kubectl get -o json` of the same kinds, on a real API server.
 import { spawnSync } from "node:child_process";
 import { closeSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -7,17 +7,24 @@ import { KINDS } from "../../src/model/kinds.ts";
 import { startApiServer } from "../support/apiserver.ts";
 import { MIGRATE, outputOf } from "../support/cli.ts";
 import { lacks, program } from "../support/tiers.ts";
+import { waitFor } from "../support/wait.ts";
 import { largeCluster } from "./cluster/generate.ts";
-import { openCrds, resourceName } from "./cluster/serve.ts";
+import { openCrds, resourceName, store } from "./cluster/serve.ts";
 
-const ROUNDS = 3;
+const ROUNDS = 2;
 
 if (!lacks({ tier: "api", programs: ["kubectl"] })) {
   const objects = [...largeCluster({ scale: Number(process.argv[2] ?? 0.1) })];
   const api = await startApiServer();
   try {
     await api.installCrds(openCrds(objects));
-    await api.load(objects);
+    await store(api.etcd, objects);
+    await waitFor(
+      "the last pod",
+      () =>
+        api.pathOf(objects.findLast(({ kind }) => kind === "Pod")).then((path) => api.get(`${path}?resourceVersion=0`)),
+      { seconds: 300 },
+    );
     const kubectl = [program("kubectl"), "--kubeconfig", api.kubeconfig, "--cache-dir", join(api.folder, "cache")];
     const served = (await outputOf([...kubectl, "api-resources", "-o", "name"])).split("\n");
     const resources = Object.values(KINDS)

@@ -24,3 +24,22 @@ export function openCrds(objects: object[]): object[] {
       },
     }));
 }
+
+const ETCD_FOLDERS = { Node: "minions", Service: "services/specs", Endpoints: "services/endpoints" };
+const ETCD_BATCH = 100;
+
+/** Puts objects straight into the server's etcd. Creating a large cluster through the API takes many minutes. */
+export async function store(etcd: string, objects): Promise<void> {
+  for (let start = 0; start < objects.length; start += ETCD_BATCH) {
+    const success = objects.slice(start, start + ETCD_BATCH).map((object) => {
+      const { resourceVersion, ...metadata } = object.metadata;
+      const group = groupOf(object).endsWith("openshift.io") && groupOf(object);
+      const folder = ETCD_FOLDERS[object.kind] ?? KINDS[kindOf(object)].plural;
+      const key = ["/registry", group, folder, metadata.namespace, metadata.name].filter(Boolean).join("/");
+      return { requestPut: { key: btoa(key), value: btoa(JSON.stringify({ ...object, metadata })) } };
+    });
+    const answer = await fetch(`${etcd}/v3/kv/txn`, { method: "POST", body: JSON.stringify({ success }) });
+    const text = await answer.text();
+    if (!answer.ok) throw new Error(`etcd answered ${answer.status}: ${text}`);
+  }
+}
