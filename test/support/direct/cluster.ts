@@ -19,7 +19,7 @@ export async function simulate(server: ApiServer) {
   const loops = controlLoops();
   /** What the next pod of "WORKLOAD@NODE" says as it crashes. */
   const crashing = new Map<string, string>();
-  const world = { api, seen: {}, crashing };
+  const world = { api, seen: {}, crashing, removed: new Set() };
   let reconcile = () => {};
   for (const kind of WATCHED) world.seen[kind.kind] = await api.mirror(kind, () => reconcile());
   // One loop, so that no plugin writes after the kubelet has reported its pod gone.

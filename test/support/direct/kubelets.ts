@@ -78,7 +78,6 @@ export async function runControllers(world): Promise<void> {
 }
 
 let addresses = 0;
-const removed = new Set();
 
 function statusOf({ spec }, crash: string | undefined) {
   const terminated = { exitCode: 1, reason: "Error", message: crash };
@@ -90,7 +89,7 @@ function statusOf({ spec }, crash: string | undefined) {
   return { phase: "Running", podIP, containerStatuses, ...readyStatus(crash ? "False" : "True") };
 }
 
-export async function runKubelets({ api, seen, crashing }): Promise<void> {
+export async function runKubelets({ api, seen, crashing, removed }): Promise<void> {
   for (const pod of [...seen.Pod.values()]) {
     const { metadata, spec, status } = pod;
     const node = seen.Node.get(spec.nodeName);

@@ -7,7 +7,7 @@ const SCRIPT = `
   ip rule | sed 's/^/rule /'
   ip neighbour show nud permanent | sed 's/^/neighbour /'
   ovs-vsctl list-br | sed 's/^/bridge /'
-  ovs-vsctl --bare --columns=name list Port | grep 'ovn\\|patch\\|eth0' | sed 's/^/port /'
+  ovs-vsctl --bare --columns=name list Port | grep 'ovn\\|patch\\|^eth0$' | sed 's/^/port /'
   ovs-vsctl get Open_vSwitch . external_ids other_config ssl | sed 's/^/ovs /'
   ovs-vsctl br-get-external-id br-ex 2>/dev/null | sed 's/^/br-ex /'
   ovs-ofctl --no-stats dump-flows br-ex 2>/dev/null | sed 's/^/br-ex /'
