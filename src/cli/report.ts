@@ -24,13 +24,19 @@ async function recordOf(dir: string, plan: Plan): Promise<RunRecord> {
   };
 }
 
+/** Writes the report again, with what the folder holds of the run. */
+export async function rewriteReport(dir: string, plan: Plan): Promise<RunRecord> {
+  const record = await recordOf(dir, plan);
+  await writeReports(dir, plan, await loadPlanSnapshot(dir), record);
+  return record;
+}
+
 export async function run(
   options: Pick<CommonOptions, "kubeconfig" | "context"> & { readonly plan: string },
 ): Promise<Outcome> {
   const dir = options.plan;
   const plan = await loadPlan(dir);
-  const record = await recordOf(dir, plan);
-  await writeReports(dir, plan, await loadPlanSnapshot(dir), record);
+  const record = await rewriteReport(dir, plan);
   const files = ["report.html", "report.md", "firewall.csv", "notes"].map((name) => join(dir, name));
   const next = record.journal ? standingOf(record.journal).next : "apply --dry-run";
   return {

@@ -4,10 +4,11 @@ import type { RunOptions } from "../cutover/session.ts";
 import { standingOf } from "../cutover/standing.ts";
 import type { NodeFailure } from "../cutover/step.ts";
 import { connect } from "../kube/cluster.ts";
-import { UserError } from "../model/errors.ts";
+import { messageOf, UserError } from "../model/errors.ts";
 import type { Io } from "../model/io.ts";
 import { interrupted } from "./io.ts";
 import { type CommonOptions, nextCommand, type Outcome, plain } from "./options.ts";
+import { rewriteReport } from "./report.ts";
 
 /** The flags of `apply`, `rollback` and `finalize`. */
 export interface RunningOptions extends CommonOptions {
@@ -21,13 +22,19 @@ export interface RunningOptions extends CommonOptions {
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
+/** A run that has reached an end goes into the report. The run has succeeded even if that fails. */
+async function recordEnd({ migration: { plan, journal }, steps }: RunResult, dir: string, io: Io): Promise<void> {
+  if (steps.length === 0 || !["applied", "rolled-back", "finalized"].includes(journal.phase)) return;
+  await rewriteReport(dir, plan).catch((error) => io.warn(`${messageOf(error)} Run \`migrate report\` later.`));
+}
+
 /** Runs the work so that the first Ctrl-C stops it at a safe point, and the second at once. */
-export async function withRunOptions<T>(
+export async function withRunOptions(
   command: string,
   options: RunningOptions,
   io: Io,
-  work: (run: RunOptions) => Promise<T>,
-): Promise<T> {
+  work: (run: RunOptions) => Promise<RunResult>,
+): Promise<RunResult> {
   const stop = new AbortController();
   const onSignal = (): void => {
     for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
@@ -37,7 +44,7 @@ export async function withRunOptions<T>(
   const cluster = await connect(options);
   for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
   try {
-    return await work({
+    const result = await work({
       dir: options.plan,
       cluster,
       io,
@@ -46,6 +53,8 @@ export async function withRunOptions<T>(
       skipNodes: options.skipNode ?? [],
       timeoutSeconds: options.timeout,
     });
+    if (!options.dryRun) await recordEnd(result, options.plan, io);
+    return result;
   } catch (error) {
     if (!(error instanceof UserError) || error.code !== "INTERRUPTED") throw error;
     const journal = await readJournal(options.plan).catch(() => undefined);

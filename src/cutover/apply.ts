@@ -136,7 +136,8 @@ export async function apply(options: ApplyOptions): Promise<RunResult> {
     chosen(plan, fresh ? newJournal(plan, "").steps : journal.steps, options).map((record) => infoOf(plan, record));
   stepsOf(migration.plan);
   if (!dryRun) await assertUnlocked(cluster);
-  const steps = stepsOf(fresh ? await passGate(migration, options) : migration.plan);
+  const reading = { ...options, cluster: cluster.with({ signal: options.signal }) };
+  const steps = stepsOf(fresh ? await passGate(migration, reading) : migration.plan);
   if (dryRun) return { migration, steps };
   if (fresh && steps[0] && !(await options.confirm(steps[0], migration)))
     return { migration, steps: [], declined: true };

@@ -123,7 +123,7 @@ export async function findMigration(
       "Pass --plan with an empty folder: the running plan is fetched from the cluster.",
     );
   }
-  const plan = own ?? (stored?.journal.documents[PLAN_FILE] ? await storedPlan(dir, cluster, stored) : undefined);
+  const plan = own ?? (stored && (await unlessReplaceable(storedPlan(dir, cluster, stored), !underWay)));
   if (!plan) return undefined;
 
   const isStored = stored?.journal.planId === plan.id;

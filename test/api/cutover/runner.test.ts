@@ -172,9 +172,8 @@ describe.skipIf(lacks({ tier: "api", shared: true, programs: ["tmux"] }))("the r
       const proxy = await startProxy(api);
       const running = startMigrate(["apply", "--yes", "--no-verify"], where(proxy.kubeconfig));
       const marker = signal === "SIGINT" ? "customresourcedefinitions" : "egressfirewalls?";
-      let sent = false;
       proxy.judge = ({ isWrite, url }) => {
-        if (isWrite && url.includes(marker)) sent ||= running.child.kill(signal);
+        if (isWrite && url.includes(marker) && !running.child.killed) running.child.kill(signal);
       };
       const { status, stderr } = await running.done;
       await proxy.stop();
@@ -207,7 +206,6 @@ describe.skipIf(lacks({ tier: "api", shared: true, programs: ["tmux"] }))("the r
     expect(await api.list("/api/v1/namespaces/kube-system/secrets")).toEqual([]);
     await refused(["rollback"], 3, "ALREADY_FINALIZED");
 
-    await run("report");
     expect(readFileSync(file("report.md"), "utf8")).toMatch(
       /Migrated and finalized.*--no-verify[\s\S]*## Record of the run/,
     );
