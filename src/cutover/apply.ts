@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { EXIT, UserError } from "../model/errors.ts";
+import { refusal, UserError } from "../model/errors.ts";
 import { readIfPresent } from "../model/files.ts";
 import { isUnderWay, type StepRecord } from "../model/journal.ts";
 import type { Plan } from "../model/plan.ts";
@@ -62,11 +62,7 @@ function chosen(plan: Plan, steps: readonly StepRecord[], { step, until, verify 
 function assertGoingForward({ journal }: Migration): void {
   if (journal.phase !== "rolling-back" && journal.phase !== "finalizing") return;
   const command = journal.phase === "finalizing" ? "finalize" : "rollback";
-  throw new UserError("RUN_UNFINISHED", {
-    summary: `A ${command} is under way. Nothing was changed.`,
-    fix: `Finish it with \`migrate ${command}\` first.`,
-    exit: EXIT.refused,
-  });
+  throw refusal("RUN_UNFINISHED", `A ${command} is under way.`, `Finish it with \`migrate ${command}\` first.`);
 }
 
 /** Starts a journal, and stores the plan in the cluster. */
@@ -89,12 +85,9 @@ async function runSteps(session: Session, options: ApplyOptions, gated: boolean)
   const { migration } = session;
   const { plan, journal, store } = migration;
   assertGoingForward(migration);
+  // The journal was first read without the lock.
   if (isUnderWay(journal) === gated)
-    throw new UserError("LOCK_HELD", {
-      summary: "Another runner has just moved this migration.",
-      fix: "Run `migrate status`.",
-      exit: EXIT.refused,
-    });
+    throw refusal("LOCK_HELD", "Another runner has just moved this migration.", "Run `migrate status`.");
   await (gated ? begin(session) : session.mirror());
   if (journal.phase === "applied") await catchUpNodes(session, "ovn");
   session.skip(options.skipNodes);

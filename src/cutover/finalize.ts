@@ -1,5 +1,5 @@
 import type { Cluster } from "../kube/cluster.ts";
-import { EXIT, UserError } from "../model/errors.ts";
+import { refusal } from "../model/errors.ts";
 import type { Journal } from "../model/journal.ts";
 import { KINDS, type Resource, SDN_KINDS } from "../model/kinds.ts";
 import { assertGitReleasedSdn } from "../preflight/gitops.ts";
@@ -18,10 +18,6 @@ export interface FinalizeOptions extends RunOptions {
   confirm(steps: readonly ClosingStep[], migration: Migration): Promise<boolean>;
 }
 
-function tooEarly(code: string, summary: string, fix: string): UserError {
-  return new UserError(code, { summary: `${summary} Nothing was changed.`, fix, exit: EXIT.refused });
-}
-
 /** The latest verification counts: the run's own, or a later `migrate verify`. */
 async function hasPassedVerify(dir: string, journal: Journal): Promise<boolean> {
   const step = journal.steps.find(({ id }) => id === "verify");
@@ -34,21 +30,21 @@ async function hasPassedVerify(dir: string, journal: Journal): Promise<boolean> 
 async function assertReady({ journal }: Migration, { dir, cluster, verify }: FinalizeOptions): Promise<void> {
   if (journal.phase === "finalizing" || journal.phase === "finalized") return;
   if (journal.phase !== "applied") {
-    throw tooEarly(
+    throw refusal(
       "NOT_APPLIED",
       "The migration has not been applied to its end.",
       "`migrate status` says what is next.",
     );
   }
   if (journal.skippedNodes.length > 0) {
-    throw tooEarly(
+    throw refusal(
       "NODES_BEHIND",
       `These nodes were skipped: ${journal.skippedNodes.join(", ")}.`,
       "Bring them back or delete them, and run `migrate apply` to catch them up.",
     );
   }
   if (verify && !(await hasPassedVerify(dir, journal))) {
-    throw tooEarly(
+    throw refusal(
       "NOT_VERIFIED",
       "The cluster has not passed `verify` since the cutover, or failed it last.",
       "Run `migrate verify` until it passes. `finalize --no-verify` goes on without that proof.",

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Cluster } from "../kube/cluster.ts";
 import { unless } from "../kube/errors.ts";
 import type { Change, ChangeStep } from "../model/changes.ts";
-import { EXIT, UserError } from "../model/errors.ts";
+import { refusal, UserError } from "../model/errors.ts";
 import { isUnderWay, type Journal } from "../model/journal.ts";
 import { KINDS } from "../model/kinds.ts";
 import { SDN_NAMESPACE } from "../model/names.ts";
@@ -55,10 +55,6 @@ async function clusterIds(cluster: Cluster): Promise<string[]> {
     cluster.get(KINDS.Namespace, "kube-system"),
   ]);
   return [version?.spec?.clusterID, system?.metadata.uid].filter((id) => id !== undefined);
-}
-
-function refusal(code: string, summary: string, fix: string): UserError {
-  return new UserError(code, { summary: `${summary} Nothing was changed.`, fix, exit: EXIT.refused });
 }
 
 /** The folder's file, unless it is damaged and the cluster has a copy to go on from. */

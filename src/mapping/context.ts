@@ -41,10 +41,6 @@ export function nameOf(netNamespace: NetNamespace): string {
   return netNamespace.netname ?? netNamespace.metadata.name;
 }
 
-export function isPlatform(namespace: string): boolean {
-  return /^(openshift$|openshift-|kube-)/.test(namespace);
-}
-
 /** Whether an earlier plan made the object. */
 export function isOurs({ metadata }: KubeObject): boolean {
   return metadata.labels?.[PURPOSE_LABEL] !== undefined;

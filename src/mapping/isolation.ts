@@ -1,5 +1,6 @@
 import { type Change, creating, patching } from "../model/changes.ts";
 import type { Finding } from "../model/findings.ts";
+import { isPlatformName } from "../model/names.ts";
 import {
   canBeTenant,
   GLOBAL_TENANCY,
@@ -10,7 +11,7 @@ import {
   UNISOLATED_TENANCY,
 } from "../model/objects/policy.ts";
 import { finding } from "./codes.ts";
-import { type Context, GLOBAL_NETID, isPlatform } from "./context.ts";
+import { type Context, GLOBAL_NETID } from "./context.ts";
 import { hostPeer } from "./host-namespace.ts";
 import { outsidePeer, ownPolicy } from "./own-policy.ts";
 import { ask, type Choice } from "./questions.ts";
@@ -71,11 +72,11 @@ export const isolation: Rule = (context) => {
     if (!canBeTenant(namespace)) continue;
     const source = `${context.tenantOf.has(name) ? "NetNamespace" : "Namespace"}/${name}`;
     let tenancy = tenancyOf(context, name);
-    if (tenancy !== GLOBAL_TENANCY && isPlatform(name)) {
+    if (tenancy !== GLOBAL_TENANCY && isPlatformName(name)) {
       // A group is skipped whole, or its other members would no longer admit this one.
       const group = context.tenantOf.get(name)?.namespaces ?? [name];
       const decision = ask(context.settings, PLATFORM, group);
-      if (decision.answer === "skip" && group.every(isPlatform)) tenancy = UNISOLATED_TENANCY;
+      if (decision.answer === "skip" && group.every(isPlatformName)) tenancy = UNISOLATED_TENANCY;
       findings.push(
         decision.finding({
           objects: [source],

@@ -1,6 +1,7 @@
 import { type Change, creating, patching } from "../model/changes.ts";
 import type { Finding } from "../model/findings.ts";
 import { KINDS } from "../model/kinds.ts";
+import { isPlatformName } from "../model/names.ts";
 import { identity, type KubeObject, refOf } from "../model/objects/meta.ts";
 import type { Template } from "../model/objects/platform.ts";
 import {
@@ -13,7 +14,7 @@ import {
 } from "../model/objects/policy.ts";
 import type { LabelSelector } from "../model/selectors.ts";
 import { finding } from "./codes.ts";
-import { type Context, isOurs, isPlatform } from "./context.ts";
+import { type Context, isOurs } from "./context.ts";
 import { isMultitenant, isolationPolicy, tenancyOf } from "./isolation.ts";
 import { byName, marks } from "./own-policy.ts";
 import { ask, type Choice } from "./questions.ts";
@@ -138,7 +139,7 @@ function adminPolicies(context: Context, perTenant: boolean): Partial<Mapping> {
   });
   const guards = (perTenant ? context.tenants : []).flatMap(({ namespaces }) => {
     const [first] = namespaces;
-    if (first === undefined || namespaces.every(isPlatform)) return [];
+    if (first === undefined || namespaces.every(isPlatformName)) return [];
     const tenancy = tenancyOf(context, first);
     if (tenancy === GLOBAL_TENANCY) return [];
     const members = { namespaces: tenancy ? { matchLabels: { [TENANCY_LABEL]: tenancy } } : byName(namespaces) };

@@ -28,6 +28,11 @@ export class UserError extends Error {
   }
 }
 
+/** A refusal that comes before any write. */
+export function refusal(code: string, summary: string, fix: string): UserError {
+  return new UserError(code, { summary: `${summary} Nothing was changed.`, fix, exit: EXIT.refused });
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -3,6 +3,11 @@
 export const NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name";
 export const CONTROL_PLANE_LABELS = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
+/** Namespaces, roles and webhooks that ship with the platform, which upgrades them itself. */
+export function isPlatformName(name: string | undefined): boolean {
+  return /^(openshift$|openshift-|kube-|system:)/.test(name ?? "");
+}
+
 export const SDN_NAMESPACE = "openshift-sdn";
 export const SDN_MULTICAST = "netnamespace.network.openshift.io/multicast-enabled";
 export const SDN_MACVLAN = "pod.network.openshift.io/assign-macvlan";

@@ -25,8 +25,3 @@ export function about(
 export function drivesOperator({ strategy }: Pick<PlanningInput, "strategy">): boolean {
   return strategy === "offline" || strategy === "live";
 }
-
-/** Namespaces, roles and webhooks that ship with the platform, which upgrades them itself. */
-export function isPlatformName(name: string | undefined): boolean {
-  return /^(openshift$|openshift-|kube-|system:)/.test(name ?? "");
-}

@@ -4,7 +4,6 @@ import releases from "../../mappings/releases.json" with { type: "json" };
 
 const version = z.string().regex(/^\d+(\.\d+){1,2}$/);
 const resources = z.strictObject({ milliCpu: z.int().min(0), memoryMi: z.int().min(0) });
-export type Resources = z.output<typeof resources>;
 
 /** Which release can do what. A `Fixed` build is inferred from the date on which its fix was merged. */
 export const RELEASES = z

@@ -3,7 +3,7 @@ import { withEdits } from "../../model/changes.ts";
 import { groupBy, sortedUnique } from "../../model/collections.ts";
 import { factsOf } from "../../model/facts.ts";
 import type { Finding } from "../../model/findings.ts";
-import { NAMESPACE_NAME_LABEL, OVN_MULTICAST } from "../../model/names.ts";
+import { isPlatformName, NAMESPACE_NAME_LABEL, OVN_MULTICAST } from "../../model/names.ts";
 import type { Namespace } from "../../model/objects/core.ts";
 import { identityOf, type KubeObject, refOf } from "../../model/objects/meta.ts";
 import { type NetworkPolicy, TENANCY_LABEL } from "../../model/objects/policy.ts";
@@ -12,7 +12,7 @@ import { keysOf } from "../../model/selectors.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import { nearNames } from "../../model/text.ts";
 import { finding } from "../codes.ts";
-import { type Context, contextOf, GLOBAL_NETID, isPlatform } from "../context.ts";
+import { type Context, contextOf, GLOBAL_NETID } from "../context.ts";
 import { egressPlanOf } from "../egress-ips/plan.ts";
 import { nodeIndex } from "../nodes.ts";
 import { applyRules } from "../rules.ts";
@@ -37,7 +37,7 @@ export interface Wave {
 }
 
 function isBuiltIn(name: string): boolean {
-  return name === "default" || isPlatform(name);
+  return name === "default" || isPlatformName(name);
 }
 
 function unknownName(setting: string, name: string, known: Iterable<string>): Finding {

@@ -1,9 +1,9 @@
 import type { Finding } from "../../model/findings.ts";
 import type { Kind } from "../../model/kinds.ts";
-import { SDN_NODE_UID } from "../../model/names.ts";
+import { isPlatformName, SDN_NODE_UID } from "../../model/names.ts";
 import { type KubeObject, refOf } from "../../model/objects/meta.ts";
 import { listSome } from "../../model/text.ts";
-import { about, type CheckInput, isPlatformName } from "../check.ts";
+import { about, type CheckInput } from "../check.ts";
 import { finding } from "../codes.ts";
 import { collectCommand, type Gap, gapsIn, isUnknown } from "../gaps.ts";
 

@@ -1,6 +1,7 @@
 import type { Finding } from "../../model/findings.ts";
+import { isPlatformName } from "../../model/names.ts";
 import type { Role } from "../../model/objects/platform.ts";
-import { about, type CheckInput, isPlatformName } from "../check.ts";
+import { about, type CheckInput } from "../check.ts";
 
 /** The platform fills these from other roles. */
 const AGGREGATED = ["admin", "edit", "view", "cluster-reader"];

@@ -84,7 +84,7 @@ describe.skipIf(lacks({ tier: "api", shared: true })).each(["direct", "offline",
         await attempt(kill).catch((error) =>
           say(failures[failures.push(`${kill.points.join("; ")}: ${error.message}`) - 1]),
         );
-        if (index % 20 === 19) say(`${index + 1} of ${kills.length} states`);
+        if (index % 10 === 9) say(`${index + 1} of ${kills.length} states`);
       }
       say(`tried ${kills.flatMap(({ points }) => points).length} of ${writes * 2} points`);
       expect(kills).not.toEqual([]);

@@ -106,9 +106,10 @@ export async function stateOf(api): Promise<Record<string, unknown>> {
         const annotations = Object.fromEntries(
           Object.entries(metadata.annotations ?? {}).filter(([key]) => !VOLATILE.test(key)),
         );
-        // A clock's reading, and the netid that the SDN draws at random for the namespace that OVN brings.
+        // Whether the SDN gives OVN's new namespace a netid before it is stopped is a race in the cluster itself.
+        if (plural === "netnamespaces" && metadata.name === "openshift-ovn-kubernetes") continue;
+        // It holds a clock's reading.
         if (metadata.name === "migrate-nudge") content.data = undefined;
-        if (metadata.name === "openshift-ovn-kubernetes") content.netid = undefined;
         state[`${version}/${plural}/${metadata.namespace ?? ""}/${metadata.name}`] = {
           ...content,
           labels: metadata.labels,
