@@ -11,7 +11,7 @@ import { atNode, atPod, type Host, type Member, outside, type Place } from "./pl
 import { Ranges } from "./ranges.ts";
 
 /** The controllers that outlive their pods. */
-export const LASTING_WORKLOADS = ["Deployment", "DeploymentConfig", "StatefulSet", "DaemonSet", "CronJob"] as const;
+const LASTING_WORKLOADS = ["Deployment", "DeploymentConfig", "StatefulSet", "DaemonSet", "CronJob"] as const;
 /** The kind of the stand-in for any later pod of a namespace. */
 export const UNLABELLED = "unlabelled";
 

@@ -55,7 +55,7 @@ export type Flows = { readonly [Change in FlowChange]: readonly FlowGroup[] };
 export type HashedGroup = Pick<FlowGroup, "cause" | "sources" | "destinations" | "ports">;
 
 /** What a reviewer approves of a group. It names no pod and no node, so churn and autoscaling leave it alone. */
-export function hashedGroup({ cause, sources, destinations, ports }: FlowGroup): HashedGroup {
+function hashedGroup({ cause, sources, destinations, ports }: FlowGroup): HashedGroup {
   return { cause, sources, destinations, ports };
 }
 

@@ -60,7 +60,7 @@ export interface Hit extends Omit<Placed, "nodes">, Dialled {
 }
 
 const DIRECT: Dialled = { service: undefined, own: false, incidental: false };
-export const NO_SHIFTS: readonly Shift[] = [];
+const NO_SHIFTS: readonly Shift[] = [];
 
 /** What the sweeps share: the classes, their profiles, and the means to compare one flow. */
 export class Survey {
