@@ -13,6 +13,10 @@ const LABELS = { opened: "opens", closed: "closes", sourceChanged: "source", unk
 const MOST_FLOW_LINES = 4;
 const MOST_DETAILS = 3;
 
+function sizeOf(amount: number | undefined, noun: string): string {
+  return amount === undefined ? `${noun}s unknown` : count(amount, noun);
+}
+
 /** Breaks at spaces, but never inside a command, which has to stay whole to be copied. */
 function wrapped(text: string, indent: string): string {
   const width = process.stdout.isTTY ? Math.min(process.stdout.columns || 100, 120) : Number.POSITIVE_INFINITY;
@@ -71,7 +75,7 @@ export function planSummary(plan: Plan, dir: string): string {
   const blockers = blockersOf(findings).length;
   const serious = findings.filter(({ severity }) => severity !== "info");
   const tally = `${count(serious.length - blockers, "warning")}, ${count(findings.length - serious.length, "note")}`;
-  const size = `${count(inventory.Node ?? 0, "node")}, ${count(inventory.Namespace ?? 0, "namespace")}`;
+  const size = [sizeOf(inventory.Node, "node"), sizeOf(inventory.Namespace, "namespace")].join(", ");
   const reports = ["report.html", "report.md"].map((name) => join(dir, name)).filter((path) => existsSync(path));
   return [
     ...flowLines(plan),

@@ -74,7 +74,7 @@ const COMMANDS: readonly Definition[] = [
     ],
     formats: ["tsv"],
     examples: [
-      "explain pod:shop/web service:default/kubernetes 443",
+      "explain pod:shop/web-0 service:default/kubernetes 443",
       "explain --from cluster.yaml --flows flows.tsv -o tsv",
     ],
   },
@@ -169,6 +169,7 @@ export function buildProgram(perform: Perform): Command {
     .description("Moves a cluster from openshift-sdn to OVN-Kubernetes. On a terminal, plain `migrate` guides you.")
     .version(TOOL_VERSION)
     .exitOverride()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .showHelpAfterError("Run it with --help for usage.")
     .addHelpText("after", examplesText(["plan", "apply --step", "verify", "rollback"]));
   for (const { usage, summary, load, options, examples, formats } of COMMANDS) {

@@ -9,11 +9,12 @@ export function listSome(items: readonly string[], most = 5): string {
   return `${items.slice(0, most).join(", ")} and ${(items.length - most).toLocaleString("en-US")} more`;
 }
 
-/** "45 s", "12 min", "3 h 20 min". */
+/** "45 s", "12 min", "3 h 20 min", "14 days". */
 export function duration(seconds: number): string {
   if (seconds < 90) return `${Math.round(seconds)} s`;
   const minutes = Math.round(seconds / 60);
   if (minutes < 90) return `${minutes} min`;
+  if (minutes >= 48 * 60) return `${Math.round(minutes / (24 * 60))} days`;
   return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
 }
 
@@ -37,7 +38,10 @@ export function nearNames(word: string, candidates: Iterable<string>, most = 3):
   const near: { name: string; distance: number }[] = [];
   for (const name of candidates) {
     const lower = name.toLowerCase();
-    const distance = Math.abs(lower.length - typed.length) > limit ? limit + 1 : editDistance(typed, lower);
+    const whole = Math.abs(lower.length - typed.length) > limit ? limit + 1 : editDistance(typed, lower);
+    // Generated names, such as a pod's, go on after a hyphen where people stop typing.
+    const distance =
+      lower[typed.length] === "-" ? Math.min(whole, editDistance(typed, lower.slice(0, typed.length))) : whole;
     if (distance <= limit || (typed.length >= 3 && lower.includes(typed))) near.push({ name, distance });
   }
   return near

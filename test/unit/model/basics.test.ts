@@ -96,5 +96,6 @@ describe("text", () => {
 
   test("near names come nearest first", () => {
     expect(nearNames("bakup", ["verify", "backups", "backup"])).toEqual(["backup", "backups"]);
+    expect(nearNames("wbe", ["database-0", "web-5d4f9-x7k2p"])).toEqual(["web-5d4f9-x7k2p"]);
   });
 });
