@@ -71,6 +71,11 @@ export function prose(sentence: string): Span[] {
   return parts.length % 2 === 0 ? [sentence] : parts.map((part, index) => (index % 2 ? code(part) : part));
 }
 
+/** A list that does not fit is only sampled: forty names of thousands tell no more than five. */
+export function fitting(items: readonly unknown[], { names }: Limits): number {
+  return items.length > names ? 5 : names;
+}
+
 function rest(total: number, most: number, where: string): Block[] {
   return total > most ? [paragraph(`${(total - most).toLocaleString("en-US")} more are in ${where}.`)] : [];
 }

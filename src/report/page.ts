@@ -62,6 +62,8 @@ output { color: var(--soft); }
   main { margin: 0; padding: 0; max-width: none; }
   #summary { break-after: page; }
   #summary + section h2 { margin-top: 0; }
+  .rows tr:nth-child(n+201) { display: none; }
+  .rows:has(tr:nth-child(201))::after { content: "The first 200 are printed. The HTML file lists them all."; }
   #sign-off { break-inside: avoid; }
 }
 `;

@@ -4,7 +4,7 @@ import { pathOf } from "../../model/objects/meta.ts";
 import { GIT_MOMENTS, type GitMoment, type GitOpsAdvice } from "../../model/plan.ts";
 import { count, listSome } from "../../model/text.ts";
 import { differ } from "../diff.ts";
-import { type Block, code, heading, type Limits, paragraph, prose, type Section, table } from "../document.ts";
+import { type Block, code, fitting, heading, type Limits, paragraph, prose, type Section, table } from "../document.ts";
 import type { Subject } from "../subject.ts";
 
 /** Up to this many, every change has a diff of its own. */
@@ -31,10 +31,7 @@ export function changesSection({ plan, snapshot }: Subject, limits: Limits): Sec
   const variants = causes.map((like) =>
     fold ? [...groupBy(like, contentKey).values()] : like.map((change) => [change]),
   );
-  // Small groups are shown whole, and the large ones share what is left.
-  let share = limits.diffs;
-  while (share > 1 && variants.reduce((sum, like) => sum + Math.min(share, like.length), 0) > limits.diffs)
-    share = Math.floor(share * 0.8);
+  const everyOneFits = variants.flat().length <= limits.diffs;
 
   const blocks: Block[] = [
     paragraph(
@@ -45,6 +42,7 @@ export function changesSection({ plan, snapshot }: Subject, limits: Limits): Sec
   ];
   for (const like of variants) {
     const { reason, step } = like.flat()[0] as Change;
+    const share = everyOneFits ? like.length : fitting(like, limits);
     blocks.push(
       heading(prose(reason)),
       paragraph([`${count(like.flat().length, "change")}, in step `, code(step), "."]),
@@ -56,7 +54,7 @@ export function changesSection({ plan, snapshot }: Subject, limits: Limits): Sec
           paragraph(
             `The same for ${listSome(
               twins.map(({ object }) => pathOf(object)),
-              limits.names,
+              fitting(twins, limits),
             )}.`,
           ),
         );

@@ -4,6 +4,7 @@ import {
   type Block,
   badge,
   code,
+  fitting,
   heading,
   type Limits,
   list,
@@ -27,10 +28,10 @@ function questionBlocks({ key, prompt, answers, held, answered }: Question): Blo
   ];
 }
 
-function findingBlocks(finding: Finding, { names }: Limits): Block[] {
+function findingBlocks(finding: Finding, limits: Limits): Block[] {
   const { severity, objects, message, fix, details = [], question, accepted } = finding;
   const rows: [string, Text][] = [];
-  if (objects.length > 0) rows.push(["Objects", listSome(objects, names)]);
+  if (objects.length > 0) rows.push(["Objects", listSome(objects, fitting(objects, limits))]);
   rows.push(accepted === undefined ? ["What to do", prose(fix)] : ["Accepted", accepted]);
   return [
     heading([
@@ -39,7 +40,7 @@ function findingBlocks(finding: Finding, { names }: Limits): Block[] {
       code(finding.code),
     ]),
     paragraph(prose(message)),
-    ...list(details, prose, names),
+    ...list(details, prose, fitting(details, limits)),
     { type: "facts", rows },
     ...(question ? questionBlocks(question) : []),
   ];

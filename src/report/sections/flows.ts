@@ -5,6 +5,7 @@ import {
   type Block,
   badge,
   code,
+  fitting,
   heading,
   type Limits,
   list,
@@ -23,12 +24,21 @@ function explainCommand({ example: { source, destination, port, protocol } }: Fl
   return `migrate explain ${shellWord(source)} ${shellWord(destination)} ${port}/${protocol}`;
 }
 
-function groupBlocks(flow: DirectedGroup, { names }: Limits): Block[] {
+const WHOLE_KINDS: Readonly<Record<string, string>> = { "pod:*": "pods", "node:*": "nodes", "service:*": "Services" };
+
+function places(names: readonly string[], limits: Limits): string {
+  return listSome(
+    names.map((name) => WHOLE_KINDS[name] ?? name.replace(/^(namespace|service|node):/, "$1 ")),
+    fitting(names, limits),
+  );
+}
+
+function groupBlocks(flow: DirectedGroup, limits: Limits): Block[] {
   const { sources, destinations, ports, findings } = flow.group;
   const rows: [string, Text][] = [
-    ["From", listSome(sources, names)],
-    ["To", listSome(destinations, names)],
-    ["Ports", listSome(ports, names)],
+    ["From", places(sources, limits)],
+    ["To", places(destinations, limits)],
+    ["Ports", listSome(ports, limits.names)],
     ["Example", code(explainCommand(flow.group))],
   ];
   rows.push(["Why", [partsOf(flow.group).why, ...findings.flatMap((finding) => [" ", code(finding)])]]);

@@ -10,13 +10,11 @@ import { lacks } from "../../support/tiers.ts";
 import { type Command, runCommand, runWriteByWrite } from "./support/commands.ts";
 import { startWorld, stateOf } from "./support/worlds.ts";
 
-/** FAULTS=all tries every write. Otherwise one in ONE_IN is tried, from an offset that FAULTS may seed. */
-const ALL = process.env.FAULTS === "all";
+/** FAULTS=all tries every write, FAULTS=apply every write of apply. Otherwise one in ONE_IN is tried, from an offset that FAULTS may seed. */
+const IN_FULL = { all: ["apply", "rollback"], apply: ["apply"] }[process.env.FAULTS] ?? [];
 const SEED = Number(process.env.FAULTS) || 37;
 const ONE_IN = 70;
-const LIMIT = { timeout: ALL ? 0 : undefined };
-
-const isChosen = (write: number) => write >= 0 && (ALL || write % ONE_IN === SEED % ONE_IN);
+const LIMIT = { timeout: IN_FULL.length > 0 ? 0 : undefined };
 
 /** The files of a run that can differ, by name; the journal by content. */
 function filesOf(dir: string) {
@@ -38,6 +36,7 @@ describe.skipIf(lacks({ tier: "api", shared: true })).each(["direct", "offline",
 
     /** Runs the command to its end, and gives what each chosen fault would have left. */
     async function undisturbed(command: Command, dir: string) {
+      const isChosen = (write) => write >= 0 && (IN_FULL.includes(command) || write % ONE_IN === SEED % ONE_IN);
       const kills = [];
       let writes = 0;
       let previous;
@@ -106,7 +105,7 @@ describe.skipIf(lacks({ tier: "api", shared: true })).each(["direct", "offline",
       expect(result).toMatchObject({ status: 0 });
       applied = await undisturbed("apply", dir);
       rolledBack = await undisturbed("rollback", dir);
-    });
+    }, LIMIT.timeout);
     afterAll(() => world?.stop());
 
     test("of apply: resuming, and rolling back, end as an undisturbed run does", LIMIT, () =>

@@ -11,10 +11,20 @@ async function post(etcd: string, path: string, body) {
   return response.json();
 }
 
+/** The latest dump of each etcd. Most of it is large definitions that never change, so only newer values are fetched. */
+const latest = new Map<string, { revision: number; values: Map<string, string> }>();
+
 export async function dump(etcd: string): Promise<Map<string, string>> {
-  const { kvs } = await post(etcd, "range", { key: base64("/registry/"), range_end: base64("/registry0") });
+  const range = { key: base64("/registry/"), range_end: base64("/registry0") };
+  const { revision: known = 0, values: before } = latest.get(etcd) ?? {};
+  const { kvs, header } = await post(etcd, "range", { ...range, keys_only: true });
+  const { revision } = header;
+  const newer = await post(etcd, "range", { ...range, revision, min_mod_revision: known + 1 });
+  const changed = new Map((newer.kvs ?? []).map(({ key, value }) => [key, value]));
   const kept = kvs.filter(({ key }) => !LEFT_ALONE.test(Buffer.from(key, "base64").toString()));
-  return new Map(kept.map(({ key, value }) => [key, value]));
+  const values = new Map<string, string>(kept.map(({ key }) => [key, changed.get(key) ?? before.get(key)]));
+  latest.set(etcd, { revision: Number(revision), values });
+  return values;
 }
 
 export async function load(etcd: string, saved: Map<string, string>): Promise<void> {
