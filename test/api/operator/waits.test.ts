@@ -169,6 +169,23 @@ describe.skipIf(lacks({ shared: true, tier: "api" }))("the long waits of an offl
     expect(rebootsOf(cluster)).toEqual(each(2));
   });
 
+  test("the switch frees the egress IPs' cloud bindings, and a rotated webhook bundle outlives the restore", async () => {
+    const run = await start();
+    const { api } = cluster;
+    await run.apply({ until: "relax-webhooks" });
+    for (const name of ["192.0.2.50", "192.0.2.99"])
+      await api.create(K.CloudPrivateIPConfig, { metadata: { name }, spec: { node: "worker-2" } });
+    const [relaxed] = (await api.get(K.ValidatingWebhookConfiguration, "policy")).webhooks;
+    const clientConfig = { ...relaxed.clientConfig, caBundle: btoa("rotated") };
+    await api.patch(K.ValidatingWebhookConfiguration, "policy", { webhooks: [{ ...relaxed, clientConfig }] });
+
+    await run.apply({ acceptDrift: true });
+
+    expect((await api.list(K.CloudPrivateIPConfig)).map(({ metadata }) => metadata.name)).toEqual(["192.0.2.99"]);
+    const { webhooks } = await api.get(K.ValidatingWebhookConfiguration, "policy");
+    expect(webhooks).toMatchObject([{ failurePolicy: "Fail", timeoutSeconds: 20, clientConfig }]);
+  });
+
   test("a refused switch stops at once with the remedy, and is withdrawn without an outage", async () => {
     const run = await start();
     const before = await stateOf(cluster);
