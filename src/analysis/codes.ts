@@ -8,7 +8,7 @@ interface CauseEntry extends CodeEntry {
   /** What a summary calls the destinations that open. */
   readonly target?: string;
   readonly fix: string;
-  /** The findings of the mapping and of preflight that bear on it, where a plan has them. */
+  /** The findings of the mapping that bear on it, where a plan has them. */
   readonly related?: readonly string[];
 }
 

@@ -77,8 +77,3 @@ export function tieFlows(flows: Flows, others: readonly Finding[]): { flows: Flo
   }));
   return { flows: tied, findings };
 }
-
-/** The findings alone. */
-export function flowFindings(flows: Flows): Finding[] {
-  return tieFlows(flows, []).findings;
-}

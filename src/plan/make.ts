@@ -1,6 +1,6 @@
 import { ANALYSIS_CODES } from "../analysis/codes.ts";
 import { flowDifference, stockDifference } from "../analysis/difference.ts";
-import { flowFindings } from "../analysis/summary.ts";
+import { tieFlows } from "../analysis/summary.ts";
 import { MAPPING_CODES } from "../mapping/codes.ts";
 import { exportFindings } from "../mapping/files.ts";
 import { mapCluster } from "../mapping/index.ts";
@@ -35,7 +35,7 @@ export function makePlan(snapshot: Snapshot, settings: Settings, outliners: Outl
   const { changes, addresses } = mapping;
   const { findings: checked, ...advice } = preflight({ ...input, changes, addresses });
   const outline = outlineOf(input, changes, outliners);
-  const flows = flowDifference(input, changes);
+  const { flows, findings: ofFlows } = tieFlows(flowDifference(input, changes), mapping.findings);
 
   const found = [
     snapshot.findings,
@@ -43,7 +43,7 @@ export function makePlan(snapshot: Snapshot, settings: Settings, outliners: Outl
     exportFindings(input, target),
     checked,
     outline.findings,
-    flowFindings(flows),
+    ofFlows,
   ].flat();
   const decided = withWaivers(found, settings, PLANNING_CODES);
   return sealed({

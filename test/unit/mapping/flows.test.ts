@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { flowDifference } from "../../../src/analysis/difference.ts";
 import { comparisonOf } from "../../../src/analysis/evaluate.ts";
 import { FlowReader } from "../../../src/analysis/listed.ts";
-import { flowFindings } from "../../../src/analysis/summary.ts";
+import { tieFlows } from "../../../src/analysis/summary.ts";
 import { mapCluster } from "../../../src/mapping/index.ts";
 import { backendIndex } from "../../../src/model/backends.ts";
 import { pathOf } from "../../../src/model/objects/meta.ts";
@@ -21,7 +21,7 @@ function planned(objects) {
   const result = mapped(objects);
   const flows = flowDifference(result.input, result.changes);
   const comparison = comparisonOf(result.input, result.changes);
-  const codes = new Set([...result.findings, ...flowFindings(flows)].map(({ code }) => code));
+  const codes = new Set([...result.findings, ...tieFlows(flows, result.findings).findings].map(({ code }) => code));
   const reader = new FlowReader(comparison.sides, flows);
   /** The causes under which the plan lists the flow, each with a finding. */
   const causesOf = (flow) =>
