@@ -63,4 +63,4 @@ const removeSdn: ClosingStep = {
   },
 };
 
-export const FINALIZE_STEPS: readonly ClosingStep[] = [checkGit, removeProbes, forgetNodes, removeSdn];
+export const FINALIZE_STEPS: readonly ClosingStep[] = [checkGit, removeProbes, forgetNodes(false), removeSdn];

@@ -9,6 +9,7 @@ import { isTrue, type KubeObject } from "../../model/objects/meta.ts";
 import type { Pod, Workload } from "../../model/objects/workloads.ts";
 import type { Plan } from "../../model/plan.ts";
 import type { RunContext } from "../step.ts";
+import { hopeless } from "./causes.ts";
 import { awaitReady, awaitRemoved } from "./rollout.ts";
 import { hasStep, offNodes, onNodes, REPLACE_OVS, siteOf } from "./site.ts";
 
@@ -114,6 +115,8 @@ async function discard({ cluster }: RunContext, { daemonSet, support }: TaskObje
 interface TaskOptions {
   /** Default: all but the skipped ones. */
   readonly nodes?: readonly string[];
+  /** A node on which the pod cannot run counts as done. */
+  readonly wherePossible?: boolean;
   /** For clean-sdn: called when every node waits for the word, just before it is given. */
   beforeGo?(): Promise<void>;
 }
@@ -138,7 +141,9 @@ export async function runOnNodes(context: RunContext, task: Task, options: TaskO
       await options.beforeGo?.();
       await cluster.patch(configMap, { data: { go: "true" } });
     }
-    await awaitReady(context, daemonSet, readiness);
+    const ready = (pod: Pod): boolean =>
+      isTrue(pod, "Ready") || !!(options.wherePossible && hopeless(pod, TASK_RESTARTS));
+    await awaitReady(context, daemonSet, { ...readiness, ready });
   } catch (error) {
     if (error instanceof UserError) await discard(context, objects).catch(() => undefined); // The first error is the news.
     throw error;

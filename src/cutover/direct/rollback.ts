@@ -146,9 +146,12 @@ function removeOvn({ undo, kept }: Reached, ovnStopped: boolean): ClosingStep {
   });
 }
 
-export const forgetNodes = closing("forget-nodes", "Remove the tool's files from the nodes", "None.", (context) =>
-  runOnNodes(context, "forget"),
-);
+/** `wherePossible` when prepare-nodes did not finish: a node that cannot run the image has none of the files. */
+export function forgetNodes(wherePossible: boolean): ClosingStep {
+  return closing("forget-nodes", "Remove the tool's files from the nodes", "None.", (context) =>
+    runOnNodes(context, "forget", { wherePossible }),
+  );
+}
 
 const holdAgain = closing("hold-nodes", "Put back the nodes' placeholder", "None.", (context) =>
   runOnNodes(context, "hold"),
@@ -183,7 +186,7 @@ export function rollbackSteps(_plan: Plan, reached: Reached): ClosingStep[] {
     [undoes("drain-sdn"), restoreSdn],
     [undoes("clean-nodes"), recycleAgain],
     [stopsOvn || undoes("keep-subnets", "install-ovn", "suspend-operator"), removeOvn(reached, stopsOvn)],
-    [undoes("prepare-nodes"), forgetNodes],
+    [undoes("prepare-nodes"), forgetNodes(reached.halfDone && undo.at(-1) === "prepare-nodes")],
     [stopsOvn && kept.includes("start-control-plane"), restartControlPlane],
     [undoes("tidy-nodes") && !onNodes, holdAgain],
     [undoes("drain-sdn"), verifyRollback],

@@ -42,7 +42,13 @@ describe.skipIf(lacks({ tier: "api", shared: true }))("the direct strategy, with
     expect(stderr).toMatch(/on n2\.[\s\S]*eth0 has MTU 1400, too small[\s\S]*--skip-node n2/);
     expect(stoppedAt()).toBe("prepare-nodes");
     expect(await api.list("/apis/apps/v1/namespaces/kube-system/daemonsets")).toEqual([]);
+  });
+
+  test("a node that cannot run the image does not hold up the rollback from there", async () => {
+    simulation.crashing.set("migrate-forget@n2", "exec: bash: not found");
+    await succeed("rollback");
     simulation.crashing.clear();
+    expect(await clusterState(api)).toEqual(before);
   });
 
   test("a rollback from before the outage recreates no pod, and takes OVN's annotations off them", async () => {
