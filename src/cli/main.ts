@@ -1,9 +1,13 @@
+import { setFlagsFromString } from "node:v8";
 import { CommanderError } from "commander";
 import { EXIT, messageOf, systemCode, UserError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
 import { paint, Terminal } from "./io.ts";
 import type { CommonOptions, Outcome } from "./options.ts";
 import { buildProgram, type Perform } from "./program.ts";
+
+// V8 would let the heap grow to four times what is live, which takes the largest clusters past 1 GiB.
+setFlagsFromString("--heap-growing-percent=40");
 
 const io = new Terminal();
 
