@@ -13,6 +13,7 @@ export const MAPPING_CODES = {
   DORMANT_OVN_OBJECT: { severity: "blocker", title: "OVN settings that are already there would take effect" },
   POLICY_COMPLETED: { severity: "warning", title: "A companion policy admits what only the SDN read into a policy" },
   POLICY_NARROWED: { severity: "warning", title: "A policy is edited, because OVN would read more into it" },
+  POLICY_UNLISTED_DIRECTION: { severity: "warning", title: "A policy has rules for a direction that it does not list" },
   POLICY_NAMED_PORT: { severity: "warning", title: "A named port matches nothing today, and every port under OVN" },
   POLICY_TOO_LARGE: { severity: "warning", title: "The SDN discards the rules of an oversized policy" },
   POLICY_HOST_NETWORK_PEER: { severity: "warning", title: "A pod selector matches the nodes of host-network pods" },

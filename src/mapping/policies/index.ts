@@ -17,11 +17,20 @@ import { narrowing } from "./narrowing.ts";
 import { oldReleases } from "./old-releases.ts";
 import { serviceAccess } from "./service-access.ts";
 import { oversizedPolicies } from "./size.ts";
+import { unlistedDirections, unlistedRules } from "./unlisted-directions.ts";
 
 const LONGEST_NAME = 253;
 
 /** In order. A policy that the SDN never enforced has no SDN reading to keep. */
-const ENFORCED: readonly Reviser[] = [dnsPort, oldReleases, oversizedPolicies, namedPorts, ipBlocks, narrowing];
+const ENFORCED: readonly Reviser[] = [
+  dnsPort,
+  unlistedDirections,
+  oldReleases,
+  oversizedPolicies,
+  namedPorts,
+  ipBlocks,
+  narrowing,
+];
 const DORMANT: readonly Reviser[] = [dnsPort, dormantPolicies, namedPorts, ipBlocks];
 
 function editOf(original: Draft, draft: Draft): Change {
@@ -30,7 +39,9 @@ function editOf(original: Draft, draft: Draft): Change {
   if (draft.directions.length === 0) {
     return change(deleting(policy), "apply-policies", source, "The SDN does not enforce this policy, and OVN would.");
   }
-  const edit = patching(policy, { spec: patchBetween(specOf(original), specOf(draft)) });
+  const edit = patching(policy, {
+    spec: patchBetween({ ...specOf(original), ...unlistedRules(policy) }, specOf(draft)),
+  });
   return change(edit, "apply-policies", source, "OVN would allow or deny more by this policy than the SDN does.");
 }
 

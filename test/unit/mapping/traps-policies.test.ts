@@ -103,6 +103,16 @@ test("trap 12: egress to an empty namespaceSelector allows the outside and the A
   expect(result.edits).toEqual(["create NetworkPolicy/a/migrate-with-p"]);
 });
 
+test("rules of a direction that policyTypes leaves out go, but only where they would open something", () => {
+  const stray = policy("a/stray", { policyTypes: ["Egress"], egress: [{}], ingress: [{}] });
+  const result = mapped(cluster({}, stray, policy("a/closed", {})));
+
+  expect(result.get("NetworkPolicy/a/stray").spec).toEqual({ podSelector: {}, policyTypes: ["Egress"], egress: [{}] });
+  expect(result.found("POLICY_UNLISTED_DIRECTION").objects).toEqual(["NetworkPolicy/a/stray"]);
+  expect(result.flow(B, A)).toBe("deny");
+  expect(mapped(cluster({}, stray)).changes).toEqual([]);
+});
+
 test("trap 13, field failure 22: a rule with only a named port is dropped whole, and the number is offered", () => {
   const spec = { ingress: [{ ports: [{ port: "http" }] }] };
   const result = withPolicy(spec);
