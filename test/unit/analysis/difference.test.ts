@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { flowDifference } from "../../../src/analysis/difference.ts";
-import { FlowReader } from "../../../src/analysis/listed.ts";
 import { sidesOf } from "../../../src/analysis/sides.ts";
 import { stockEdits } from "../../../src/analysis/stock.ts";
 import { mapCluster } from "../../../src/mapping/index.ts";
@@ -8,6 +7,7 @@ import { targetNetwork } from "../../../src/mapping/network.ts";
 import { creating } from "../../../src/model/changes.ts";
 import { FLOW_CHANGES, hashedFlows } from "../../../src/model/flows.ts";
 import { settingsSchema } from "../../../src/model/settings.ts";
+import { FlowReader } from "../../support/flow-reader.ts";
 import { everyFlow, randomCluster } from "../../support/random-cluster.ts";
 import { Dice, randomAdminPolicy, randomEgressFirewall, randomNetworkPolicy } from "../../support/random-policies.ts";
 import { inputOf } from "./support.ts";

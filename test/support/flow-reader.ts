@@ -1,17 +1,24 @@
-import { parseCidr, parseIp } from "../model/addresses.ts";
-import { FLOW_CHANGES, type Flow, type FlowChange, type FlowGroup, type FlowSet, type Flows } from "../model/flows.ts";
-import { pathOf } from "../model/objects/meta.ts";
-import { changeKind } from "./difference/change.ts";
-import { isWithin, outsideAddresses } from "./difference/outside.ts";
-import { Endpoints } from "./endpoints.ts";
-import { type ResolvedFlow, resolveFlow } from "./evaluate.ts";
-import { Packet } from "./packet.ts";
-import { endpointOf, type Host, type Place } from "./places.ts";
-import { parsePorts } from "./ports.ts";
-import { MULTICAST, Ranges, type Span } from "./ranges.ts";
-import { dialOf, follow } from "./route.ts";
-import { names } from "./rules.ts";
-import type { Sides } from "./sides.ts";
+import { changeKind } from "../../src/analysis/difference/change.ts";
+import { isWithin, outsideAddresses } from "../../src/analysis/difference/outside.ts";
+import { Endpoints } from "../../src/analysis/endpoints.ts";
+import { type ResolvedFlow, resolveFlow } from "../../src/analysis/evaluate.ts";
+import { Packet } from "../../src/analysis/packet.ts";
+import { endpointOf, type Host, type Place } from "../../src/analysis/places.ts";
+import { parsePorts } from "../../src/analysis/ports.ts";
+import { MULTICAST, Ranges, type Span } from "../../src/analysis/ranges.ts";
+import { dialOf, follow } from "../../src/analysis/route.ts";
+import { names } from "../../src/analysis/rules.ts";
+import type { Sides } from "../../src/analysis/sides.ts";
+import { parseCidr, parseIp } from "../../src/model/addresses.ts";
+import {
+  FLOW_CHANGES,
+  type Flow,
+  type FlowChange,
+  type FlowGroup,
+  type FlowSet,
+  type Flows,
+} from "../../src/model/flows.ts";
+import { pathOf } from "../../src/model/objects/meta.ts";
 
 export interface Listing {
   readonly change: FlowChange;
