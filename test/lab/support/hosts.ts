@@ -109,6 +109,8 @@ export class Hosts {
     mkdirSync(this.path(host, "log"), { recursive: true });
     rmSync(this.path(host, "ready"), { force: true });
     for (const root of NODES.includes(host) ? this.#cgroups : []) {
+      // The kubelet would wait for each container of the last boot.
+      await waitFor(`the old cgroups of ${host} to go`, () => removeCgroup(join(root, host)) ?? true, QUICKLY);
       makeCgroup(join(root, host));
       makeCgroup(join(root, host, "init"));
     }
