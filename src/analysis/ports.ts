@@ -42,12 +42,3 @@ export function formatPorts(ports: Ranges): string[] {
     return `${protocol}/${port}${last > first ? `-${decodePort(last).port}` : ""}`;
   });
 }
-
-export function parsePorts(texts: readonly string[]): Ranges {
-  return unionOf(
-    texts.map((text) => {
-      const [protocol, first, last = first] = text.split(/[/-]/);
-      return portRange(protocol as Protocol, Number(first), Number(last));
-    }),
-  );
-}

@@ -7,7 +7,7 @@ import type { CommonOptions, Outcome } from "./options.ts";
 import { buildProgram, type Perform } from "./program.ts";
 
 // V8 would let the heap grow to four times what is live, which takes the largest clusters past 1 GiB.
-setFlagsFromString("--heap-growing-percent=40");
+setFlagsFromString("--heap-growing-percent=60");
 
 const io = new Terminal();
 

@@ -4,7 +4,7 @@ import { Endpoints } from "../../src/analysis/endpoints.ts";
 import { type ResolvedFlow, resolveFlow } from "../../src/analysis/evaluate.ts";
 import { Packet } from "../../src/analysis/packet.ts";
 import { endpointOf, type Host, type Place } from "../../src/analysis/places.ts";
-import { parsePorts } from "../../src/analysis/ports.ts";
+import { portRange, unionOf } from "../../src/analysis/ports.ts";
 import { MULTICAST, Ranges, type Span } from "../../src/analysis/ranges.ts";
 import { dialOf, follow } from "../../src/analysis/route.ts";
 import { names } from "../../src/analysis/rules.ts";
@@ -19,6 +19,15 @@ import {
   type Flows,
 } from "../../src/model/flows.ts";
 import { pathOf } from "../../src/model/objects/meta.ts";
+
+function parsePorts(texts: readonly string[]): Ranges {
+  return unionOf(
+    texts.map((text) => {
+      const [protocol, first, last = first] = text.split(/[/-]/);
+      return portRange(protocol, Number(first), Number(last));
+    }),
+  );
+}
 
 export interface Listing {
   readonly change: FlowChange;

@@ -80,6 +80,7 @@ export async function startWorld(strategy: string) {
   return world;
 }
 
+const RESTARTED_AT = "migrate.sdn-to-ovn.io/restarted-at";
 const COLLECTIONS = {
   v1: ["nodes", "namespaces", "services", "serviceaccounts", "configmaps"],
   "apps/v1": ["daemonsets", "deployments"],
@@ -108,7 +109,9 @@ export async function stateOf(api): Promise<Record<string, unknown>> {
         );
         // Whether the SDN gives OVN's new namespace a netid before it is stopped is a race in the cluster itself.
         if (plural === "netnamespaces" && metadata.name === "openshift-ovn-kubernetes") continue;
-        // It holds a clock's reading.
+        // These hold a clock's reading.
+        const restart = content.spec?.template?.metadata.annotations;
+        if (restart?.[RESTARTED_AT]) restart[RESTARTED_AT] = "some time";
         if (metadata.name === "migrate-nudge") content.data = undefined;
         state[`${version}/${plural}/${metadata.namespace ?? ""}/${metadata.name}`] = {
           ...content,
