@@ -36,13 +36,14 @@ spec:
           env: "{{env}}"
           securityContext: { privileged: true, runAsUser: 0 }
           terminationMessagePolicy: FallbackToLogsOnError
+          # Each probe waits, so that it answers at once and few are started.
           startupProbe:
-            exec: { command: [test, -e, /tmp/staged] }
+            exec: { command: [bash, -c, "until [[ -e /tmp/staged ]]; do ((SECONDS < 8)) || exit 1; sleep 0.1; done"] }
             periodSeconds: 1
             timeoutSeconds: 15
             failureThreshold: 3600
           readinessProbe:
-            exec: { command: [test, -e, /tmp/done] }
+            exec: { command: [bash, -c, "until [[ -e /tmp/done ]]; do ((SECONDS < 8)) || exit 1; sleep 0.1; done"] }
             periodSeconds: 1
             timeoutSeconds: 15
           volumeMounts:

@@ -51,10 +51,17 @@ spec:
           securityContext: { privileged: true }
           resources: *resources
           terminationMessagePolicy: FallbackToLogsOnError
-          # The outage lasts until this passes, so it is cheap and frequent. The script installs the plugin late.
+          # The outage lasts until this passes, so it waits and answers at once. The script installs the plugin late.
           readinessProbe:
             exec:
-              command: [test, -e, /etc/cni/net.d/10-ovn-kubernetes.conf, -a, -x, /opt/cni/bin/ovn-k8s-cni-overlay]
+              command:
+                - bash
+                - -c
+                - |
+                  until [[ -e /etc/cni/net.d/10-ovn-kubernetes.conf && -x /opt/cni/bin/ovn-k8s-cni-overlay ]]; do
+                    ((SECONDS < 8)) || exit 1
+                    sleep 0.1
+                  done
             periodSeconds: 1
             timeoutSeconds: 15
           volumeMounts:
