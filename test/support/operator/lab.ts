@@ -97,8 +97,10 @@ function realMachines(lab: Lab, world) {
   return async (node: string, config = seen.Node.get(node).metadata.annotations[`${MCO}currentConfig`]) => {
     const bootId = () => seen.Node.get(node).status.nodeInfo.bootID;
     const before = bootId();
-    // As OpenShift's configure-ovs.sh does at boot.
     await lab.reboot(node, async () => {
+      // The dead containers' cgroups outlive the lab's reboot, and the kubelet would spend 3 s on each.
+      await lab.on(node, "find /sys/fs/cgroup/*/k8s.io -mindepth 1 -depth -type d -delete || true");
+      // As OpenShift's configure-ovs.sh does at boot.
       await lab.on(node, "for bridge in br0 br-int br-ex; do ovs-vsctl --if-exists del-br $bridge; done");
       if (unitsOf(seen.MachineConfig.get(config)).includes(OVN)) await bridgeUplink(lab.hosts, node);
     });
