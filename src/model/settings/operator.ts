@@ -57,5 +57,3 @@ export const operatorSettings = z.strictObject({
     .default(45)
     .describe("A step fails when the operators have not acted or settled for this long."),
 });
-
-export type OperatorSettings = z.output<typeof operatorSettings>;

@@ -80,13 +80,17 @@ function wayBack({ strategy, steps }: Plan): Text {
 /** Page one. */
 export function summaryOf({ plan, run }: Subject): Block[] {
   const blockers = blockersOf(plan.findings);
+  const partial = plan.findings.some(({ code, severity }) => code.startsWith("INPUT_") && severity !== "info");
   // A blocker takes about two lines.
   const blockersShown = Math.min(blockers.length, BLOCKERS_SHOWN);
   return [
     ...(run?.journal ? [runVerdict(run, run.journal)] : [verdict(plan)]),
     identityOf(plan),
     heading("Flows that change"),
-    paragraph([{ strong: tally(plan.flows) }, " Every other flow is unchanged."]),
+    paragraph([
+      { strong: tally(plan.flows) },
+      partial ? " No other flow that the input shows changes." : " Every other flow is unchanged.",
+    ]),
     ...list(allGroups(plan.flows), headline, ROOM - 2 * blockersShown, "the section Flows"),
     ...(blockers.length > 0 ? [heading("Blockers")] : []),
     ...list(
