@@ -81,8 +81,6 @@ export interface Step extends Action {
 /** A step of a rollback or of `finalize`. */
 export interface ClosingStep extends Action, Pick<StepInfo, "title" | "impact" | "disruptive"> {}
 
-export type { Reached };
-
 export interface Strategy {
   readonly outline: Outliner;
   /** The code of one of the plan's steps. */

@@ -47,5 +47,3 @@ export const directSettings = z.strictObject({
     .optional()
     .describe("The longest that a pod may take to stop when it is recreated. Default: its own grace period."),
 });
-
-export type DirectSettings = z.output<typeof directSettings>;
