@@ -132,5 +132,6 @@ describe.skipIf(lacks({ tier: "lab" }))("the direct strategy", () => {
     await eventually(remains).toEqual([]);
     expect(await lab.on("n2", "ls /var/lib")).not.toContain("sdn-to-ovn");
     await eventually(() => lab.sourceSeen("guest/client", "172.30.0.80:80")).toBeDefined();
+    await succeed("verify");
   });
 });

@@ -126,7 +126,8 @@ describe.skipIf(lacks({ tier: "lab" }))("a multitenant cluster", () => {
   });
 
   test("gets a plan that predicts the same verdicts", async () => {
-    await lab.succeed(["plan", "--strategy", "direct", "--config", lab.config, "--yes"], { cwd });
+    const config = lab.configWith({ verify: { settleSeconds: 1 } });
+    await lab.succeed(["plan", "--strategy", "direct", "--config", config, "--yes"], { cwd });
     const endpoint = async (name) => {
       if (NODES.includes(name)) return `node:${name}`;
       if (name.startsWith("Service ")) return `service:${name.split(" ")[1]}/server`;
@@ -152,7 +153,7 @@ describe.skipIf(lacks({ tier: "lab" }))("a multitenant cluster", () => {
   });
 
   test("keeps them apart under OVN", async () => {
-    await lab.succeed(["apply", "--yes", "--no-verify"], { cwd });
+    await lab.succeed(["apply", "--yes", "--no-verify", "--until", "tidy-nodes"], { cwd });
     await expectIsolation("geneve");
   });
 
@@ -160,5 +161,12 @@ describe.skipIf(lacks({ tier: "lab" }))("a multitenant cluster", () => {
     await lab.api.send("DELETE", "/apis/networking.k8s.io/v1/namespaces/blue/networkpolicies");
     const intoBlue = FLOWS.filter(({ allowed, to }) => !allowed && to.startsWith("blue/"));
     await expect.poll(() => answered(intoBlue), { timeout: 60_000 }).toEqual(intoBlue);
+  });
+
+  test("fails verification then, and --auto-rollback gives back the SDN and its isolation", async () => {
+    const { status, stderr } = await lab.migrate(["apply", "--yes", "--auto-rollback"], { cwd });
+    expect(status, stderr).toBe(1);
+    expect(stderr).toMatch(/blue[\s\S]*Rolling back/);
+    await expectIsolation("vxlan");
   });
 });
