@@ -32,7 +32,7 @@ describe.skipIf(lacks({ tier: "lab", shared: true }))("the offline strategy, wit
 
   beforeAll(async () => {
     lab = await startLab({ mode: "networkpolicy", uplink: "nic", openvswitch: "host" });
-    world = await manageLab(lab);
+    world = await manageLab(lab, "offline");
     cwd = lab.scratch();
     await workloadsReady(lab.api);
   });

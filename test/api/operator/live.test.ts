@@ -54,6 +54,16 @@ describe.skipIf(lacks({ shared: true, tier: "api" }))("the live strategy on 4.16
     ]);
   });
 
+  test("refuses --auto-rollback, and runs no step", async () => {
+    await after.get("baseline")();
+    const held = await stateOf(cluster);
+    await expect(run.apply({ autoRollback: true })).rejects.toMatchObject({
+      code: "AUTO_ROLLBACK_UNSUPPORTED",
+      exit: 2,
+    });
+    expect(await stateOf(cluster)).toEqual(held);
+  });
+
   test("status names the phase", () => {
     const ids = [
       "pause-pools",

@@ -13,10 +13,11 @@ import { eventually } from "./loops.ts";
 import { K, MCO, OVN, PLUGIN_NAMESPACE, SDN, unitsOf } from "./objects.ts";
 import { workload } from "./render.ts";
 import { installPlatform, NETWORK } from "./seed.ts";
+import { BOOT_INTO_OVN, keepSubnets, sideBySide } from "./side-by-side.ts";
 import { NO_LAG, noFaults, startOperators } from "./world.ts";
 
-/** The last release with a central database, which is the layout that the lab's OVN has. */
-const VERSION = "4.13.99";
+/** 4.13 is the last release with a central database, which is the layout that the lab's OVN has. */
+const VERSIONS = { offline: "4.13.99", live: "4.16.99" };
 /** The daemon's /rootfs. It is a folder of its own, so that `shutdown` cannot be the machine's. */
 const DAEMON_ROOT = "/run/machine-config-daemon";
 
@@ -102,7 +103,9 @@ function realMachines(lab: Lab, world) {
       await lab.on(node, "find /sys/fs/cgroup/*/k8s.io -mindepth 1 -depth -type d -delete || true");
       // As OpenShift's configure-ovs.sh does at boot.
       await lab.on(node, "for bridge in br0 br-int br-ex; do ovs-vsctl --if-exists del-br $bridge; done");
-      if (unitsOf(seen.MachineConfig.get(config)).includes(OVN)) await bridgeUplink(lab.hosts, node);
+      if (!unitsOf(seen.MachineConfig.get(config)).includes(OVN)) return;
+      await bridgeUplink(lab.hosts, node);
+      await lab.on(node, BOOT_INTO_OVN);
     });
     await eventually(
       `${node} to return`,
@@ -113,22 +116,25 @@ function realMachines(lab: Lab, world) {
 }
 
 /** Gives the stand-ins' world; stop it before the lab. */
-export async function manageLab(lab: Lab) {
+export async function manageLab(lab: Lab, strategy: keyof typeof VERSIONS) {
+  const version = VERSIONS[strategy];
+  const adapt = strategy === "live" ? sideBySide : (object) => object;
   const { image } = JSON.parse(readFileSync(lab.config, "utf8")).direct;
   const certificates = await issueCertificates();
   const settings = {
-    version: VERSION,
+    version,
     hostMtu: 1500,
     lag: NO_LAG,
     socketPath: lab.hosts.path("api.sock"),
     workloadsOf: (plugin, spec) =>
-      (plugin === SDN ? sdnObjects() : ovnObjects(spec, image, certificates)).map(withKind),
+      (plugin === SDN ? sdnObjects() : ovnObjects(spec, image, certificates)).map(adapt).map(withKind),
   };
   const kubeconfig = lab.hosts.path("system.kubeconfig");
   const api = await connect(kubeconfig, settings.socketPath);
-  await installPlatform(api, { version: VERSION, mode: "NetworkPolicy", pools: { worker: NODES.length } });
+  await installPlatform(api, { version, mode: "NetworkPolicy", pools: { worker: NODES.length } });
   await api.create(K.DaemonSet, machineConfigDaemon()).finally(api.close);
   const world = await startOperators(kubeconfig, settings, noFaults(), (started) => realMachines(lab, started));
+  if (strategy === "live") keepSubnets(world);
   const { MachineConfigPool, ClusterOperator } = world.seen;
   await eventually(
     "the operators",
