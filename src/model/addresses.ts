@@ -5,19 +5,23 @@ export interface Cidr {
   readonly prefix: number;
 }
 
-const DOTTED = /^(\d{1,3})\.(\d{1,3})\.(\d{1,3})\.(\d{1,3})$/;
+const DOTTED = /^\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}$/;
+const ZERO = 0x30;
 
 /** Leading zeros are decimal, as in the SDN's data plane; address libraries read them as octal or refuse them. */
 export function parseIp(text: string | undefined): number | undefined {
-  const parts = DOTTED.exec(text ?? "");
-  if (!parts) return undefined;
+  if (!text || !DOTTED.test(text)) return undefined;
   let address = 0;
-  for (let index = 1; index <= 4; index++) {
-    const octet = Number(parts[index]);
+  let octet = 0;
+  // Digit by digit, since it runs on every pod and endpoint.
+  for (let at = 0; at < text.length; at++) {
+    if (text[at] === ".") {
+      address = address * 256 + octet;
+      octet = 0;
+    } else octet = octet * 10 + text.charCodeAt(at) - ZERO;
     if (octet > 255) return undefined;
-    address = address * 256 + octet;
   }
-  return address;
+  return address * 256 + octet;
 }
 
 export function formatIp(address: number): string {

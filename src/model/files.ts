@@ -1,9 +1,22 @@
 import { randomBytes } from "node:crypto";
-import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readFile, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { messageOf, systemCode, UserError } from "./errors.ts";
 
-export type FileContent = string | Uint8Array | Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
+export type FileContent = string | Uint8Array | Iterable<string | Uint8Array>;
+
+/** Makes each chunk while the one before it is being written. */
+async function writeChunks(file: FileHandle, chunks: Iterable<string | Uint8Array>): Promise<void> {
+  let writing: Promise<void> | undefined;
+  try {
+    for (const chunk of chunks) {
+      await writing;
+      writing = file.writeFile(chunk);
+    }
+  } finally {
+    await writing;
+  }
+}
 
 /** After a crash at any instant the path holds either the old content or the new, whole. */
 export async function writeAtomically(path: string, content: FileContent, mode = 0o644): Promise<void> {
@@ -11,7 +24,13 @@ export async function writeAtomically(path: string, content: FileContent, mode =
   const temporary = join(folder, `.${basename(path)}.${randomBytes(4).toString("hex")}.tmp`);
   try {
     await mkdir(folder, { recursive: true });
-    await writeFile(temporary, content, { mode, flag: "wx", flush: true });
+    const file = await open(temporary, "wx", mode);
+    try {
+      await writeChunks(file, typeof content === "string" || content instanceof Uint8Array ? [content] : content);
+      await file.sync();
+    } finally {
+      await file.close();
+    }
     await rename(temporary, path);
     const directory = await open(folder, "r");
     // Makes the rename durable. Some file systems cannot sync a folder.

@@ -32,6 +32,10 @@ function fieldError(error: FieldError, type: ResourceType, raw: JsonObject, cont
   return malformed(place, `${ref}: ${pathText(error.path)} ${error.message}.`);
 }
 
+function valuesByKey<T>(map: ReadonlyMap<string, T>): T[] {
+  return [...map.keys()].sort().map((key) => map.get(key) as T);
+}
+
 /** Takes objects one at a time, keeps what is needed of each, and makes a snapshot of them. */
 export class Collector {
   readonly coverage = new Coverage();
@@ -39,7 +43,8 @@ export class Collector {
   legacy = false;
   /** Set when a saved snapshot is read. */
   savedOrigin: Snapshot["origin"] | undefined;
-  readonly #first = new Map<Kind, Map<string, Version>>();
+  /** By namespace, then by name: small maps are much faster than one of every pod. */
+  readonly #first = new Map<Kind, Map<string, Map<string, Version>>>();
   readonly #repeats = new Map<Version, Version[]>();
   readonly #embeddings = new Map<string, Embedding>();
 
@@ -58,11 +63,11 @@ export class Collector {
       throw error instanceof FieldError ? fieldError(error, type, raw, context) : error;
     }
     const version = { object, file: context.file, line: context.line, summary: context.summary ?? false };
-    const versions = cached(this.#first, kind, () => new Map<string, Version>());
-    // No name has a space, so this key sorts by namespace and then by name.
-    const key = `${object.metadata.namespace ?? ""} ${object.metadata.name}`;
-    const first = versions.get(key);
-    if (!first) versions.set(key, version);
+    const { namespace = "", name } = object.metadata;
+    const namespaces = cached(this.#first, kind, () => new Map<string, Map<string, Version>>());
+    const versions = cached(namespaces, namespace, () => new Map<string, Version>());
+    const first = versions.get(name);
+    if (!first) versions.set(name, version);
     else if (first.summary || !same(first.object, object)) append(this.#repeats, first, version);
     return kind;
   }
@@ -102,9 +107,9 @@ export class Collector {
     const objects = noObjects();
     const summarised = new Set<Kind>();
     const conflicts: { kind: Kind; object: KubeObject; finding: Finding }[] = [];
-    for (const [kind, versions] of this.#first) {
-      (objects[kind] as KubeObject[]) = [...versions.keys()].sort().map((key) => {
-        const first = versions.get(key) as Version;
+    for (const [kind, namespaces] of this.#first) {
+      const inOrder = valuesByKey(namespaces).flatMap(valuesByKey);
+      (objects[kind] as KubeObject[]) = inOrder.map((first) => {
         const repeats = this.#repeats.get(first);
         if (first.summary && (repeats ?? []).every(({ summary }) => summary)) summarised.add(kind);
         if (!repeats) return first.object;

@@ -8,7 +8,7 @@ import { malformed, type Place } from "./errors.ts";
 import * as s from "./fields/shape.ts";
 
 const FORMAT_VERSION = 1;
-const CHUNK_CHARACTERS = 1 << 16;
+const CHUNK_CHARACTERS = 1 << 18;
 
 interface Header {
   origin: Snapshot["origin"];
