@@ -4,7 +4,7 @@ import { UserError } from "../model/errors.ts";
 import { WORKLOAD_KINDS } from "../model/kinds.ts";
 import type { Service } from "../model/objects/core.ts";
 import { pathOf } from "../model/objects/meta.ts";
-import { hasFinished, type Pod, templateOf } from "../model/objects/workloads.ts";
+import { hasFinished, type Pod, templateOf, type Workload } from "../model/objects/workloads.ts";
 import { matches } from "../model/selectors.ts";
 import { nearNames } from "../model/text.ts";
 import { UNLABELLED } from "./cluster.ts";
@@ -40,14 +40,17 @@ const SHORT_KINDS = new Map(
     sts: "statefulset",
   }),
 );
-const KINDS = ["pod", "node", "service", "namespace", UNLABELLED, ...WORKLOAD_KINDS.map((kind) => kind.toLowerCase())];
+const CONTROLLERS = WORKLOAD_KINDS.map((kind) => kind.toLowerCase());
+/** How `verify` names what it probes: a controller of any kind, or a pod that has none. */
+const WORKLOAD = "workload";
+const KINDS = ["pod", "node", "service", "namespace", UNLABELLED, WORKLOAD, ...CONTROLLERS];
 const DNS_NAME = /^([a-z0-9_-]+\.)*[a-z0-9-]*[a-z][a-z0-9-]*$/;
 const SERVICE_NAME = /^([a-z0-9-]+)\.([a-z0-9-]+)\.svc(\.cluster\.local)?$/;
 const FORMS =
   "Write pod:NS/NAME, node:NAME, service:NS/NAME, deployment:NS/NAME, namespace:NAME, an IPv4 address or a DNS name.";
 
-function notFound(kind: string, name: string, known: Iterable<string>): UserError {
-  const near = nearNames(name, known).map((found) => `${kind}:${found}`);
+function notFound(kind: string, name: string, known: Iterable<string>, knownKind = kind): UserError {
+  const near = nearNames(name, known).map((found) => `${knownKind}:${found}`);
   return new UserError("ENDPOINT_NOT_FOUND", {
     summary: `The input has no ${kind}:${name}.`,
     fix: near.length > 0 ? `Did you mean ${near.join(" or ")}?` : `Check the name. ${FORMS}`,
@@ -137,9 +140,15 @@ export class Endpoints {
   /** One of its pods, or else a stand-in with the labels of its template. */
   private workload(kind: string, path: string): Place {
     const { objects } = this.world.cluster.snapshot;
-    const all = WORKLOAD_KINDS.flatMap((name) => (name.toLowerCase() === kind ? objects[name] : []));
-    const workload = all.find((candidate) => pathOf(candidate) === path);
-    if (!workload) throw notFound(kind, path, all.map(pathOf));
+    const all = WORKLOAD_KINDS.flatMap((name) => objects[name]);
+    const isOfKind = (candidate: Workload): boolean => kind === WORKLOAD || candidate.kind.toLowerCase() === kind;
+    const namesakes = all.filter((candidate) => pathOf(candidate) === path);
+    const workload = namesakes.find(isOfKind);
+    if (!workload) {
+      if (kind === WORKLOAD && this.member("pod", path)) return this.pod(path);
+      if (namesakes[0]) throw notFound(kind, path, [path], namesakes[0].kind.toLowerCase());
+      throw notFound(kind, path, all.filter(isOfKind).map(pathOf));
+    }
     const { namespace = "", name } = workload.metadata;
     const template = templateOf(workload);
     const labels = template?.metadata?.labels;
@@ -152,6 +161,7 @@ export class Endpoints {
     );
     if (running) return this.pod(pathOf(running));
     if (template?.spec?.hostNetwork) return atNode(this.world.cluster.someWorker);
-    return atPod(this.member(kind, path) ?? this.world.cluster.add({ kind, namespace, name, labels }));
+    const own = workload.kind.toLowerCase();
+    return atPod(this.member(own, path) ?? this.world.cluster.add({ kind: own, namespace, name, labels }));
   }
 }

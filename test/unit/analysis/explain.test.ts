@@ -75,6 +75,8 @@ describe("with --from", () => {
 
   test.each([
     { endpoint: "deployment:a/site", as: "pod:a/web" },
+    { endpoint: "workload:a/site", as: "pod:a/web" },
+    { endpoint: "workload:a/web", as: "pod:a/web" },
     { endpoint: "namespace:a", as: "pod:a/db" },
     { endpoint: "10.129.0.5", as: "pod:a/web" },
   ])("$endpoint is judged as $as", async ({ endpoint, as }) => {
@@ -127,6 +129,7 @@ describe("with a plan", () => {
 
 test.each([
   { words: "pod:a/webb node:n1 80", code: "ENDPOINT_NOT_FOUND", says: "Did you mean pod:a/web" },
+  { words: "sts:a/site node:n1 80", code: "ENDPOINT_NOT_FOUND", says: "Did you mean deployment:a/site" },
   { words: "pod:a/web servce:b/db 80", code: "ENDPOINT_INVALID", says: "Did you mean service:b/db" },
   { words: "pod:a/web 10.1.2.300 80", code: "ENDPOINT_INVALID", says: "10.1.2.300" },
   { words: "service:b/db pod:a/web 80", code: "ENDPOINT_INVALID", says: "cannot be a source" },
