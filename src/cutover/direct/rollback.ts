@@ -1,12 +1,12 @@
 import { inParallel } from "../../kube/parallel.ts";
 import { SECRETS } from "../../kube/resources.ts";
 import { EXIT, UserError } from "../../model/errors.ts";
+import type { Reached } from "../../model/journal.ts";
 import { KINDS } from "../../model/kinds.ts";
 import { HOST_NETWORK_NAMESPACE } from "../../model/names.ts";
 import { identity, type KubeObject } from "../../model/objects/meta.ts";
 import type { Plan } from "../../model/plan.ts";
 import { listSome } from "../../model/text.ts";
-import type { Reached } from "../../model/journal.ts";
 import type { ClosingStep, RunContext } from "../step.ts";
 import { removeProbes, verifyRollback } from "../verification.ts";
 import { CERTIFICATES, runControlPlane } from "./before-outage.ts";

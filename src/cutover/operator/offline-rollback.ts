@@ -1,8 +1,8 @@
 import type { Cluster } from "../../kube/cluster.ts";
 import { waitUntil } from "../../kube/wait.ts";
 import { EXIT, UserError } from "../../model/errors.ts";
-import type { Plan } from "../../model/plan.ts";
 import type { Reached } from "../../model/journal.ts";
+import type { Plan } from "../../model/plan.ts";
 import type { ClosingStep, RunContext } from "../step.ts";
 import { removeProbes, verifyRollback } from "../verification.ts";
 import { closing, holdAgainStep, releaseAgainStep, settleBackStep, undoing } from "./common.ts";
