@@ -81,8 +81,7 @@ export async function startOperatorCluster(options: Partial<typeof SEED> & { use
   async function rewind(state) {
     await cluster.world?.stop();
     await load(server.etcd, state);
-    // The server learns of restored and removed definitions a moment later.
-    const defined = (await api.list(K.Crd)).map(({ metadata }) => metadata.name);
+    // The server learns of restored and removed definitions a moment later, and finishes one that was being deleted.
     for (const kind of [
       K.ConfigNetwork,
       K.MachineConfigPool,
@@ -92,9 +91,11 @@ export async function startOperatorCluster(options: Partial<typeof SEED> & { use
       K.EgressFirewall,
     ]) {
       const plural = `${kind.plural}.${kind.apiVersion.split("/")[0]}`;
-      const wanted = defined.includes(plural) ? 200 : 404;
       const url = `/apis/${kind.apiVersion}/${kind.plural}`;
-      await eventually(plural, async () => (await server.request("GET", url)).status === wanted);
+      await eventually(plural, async () => {
+        const wanted = (await api.get(K.Crd, plural)) ? 200 : 404;
+        return (await server.request("GET", url)).status === wanted;
+      });
     }
   }
 
