@@ -8,15 +8,15 @@ import { settingsSchema } from "../../src/model/settings.ts";
 import { Collector } from "../../src/snapshot/collector.ts";
 import { Documents } from "../../src/snapshot/documents.ts";
 import { largeCluster } from "./cluster/generate.ts";
+import { printRatio, type Seconds } from "./cluster/measure.ts";
 
 type Mode = "networkpolicy" | "multitenant";
 
-/** The CPU seconds of all threads, so that the collector's work counts and other processes do not. */
-function timed<T>(work: () => T): [T, number] {
-  const started = process.cpuUsage();
+function timed<T>(work: () => T): [T, Seconds] {
+  const [began, used] = [performance.now(), process.cpuUsage()];
   const result = work();
-  const { user, system } = process.cpuUsage(started);
-  return [result, (user + system) / 1e6];
+  const { user, system } = process.cpuUsage(used);
+  return [result, { wall: (performance.now() - began) / 1000, cpu: (user + system) / 1e6 }];
 }
 
 /** Peers that select every namespace, or all but the policy's own. */
@@ -58,12 +58,14 @@ function* objectsOf(scale: number, mode: Mode) {
 function read(scale: number, mode: Mode) {
   const collector = new Collector();
   const documents = new Documents(collector, { file: "generated", reach: "export" });
-  const total = { parse: 0, bytes: 0 };
+  const total = { parse: { wall: 0, cpu: 0 }, bytes: 0 };
   let texts: string[] = [];
   const flush = () => {
-    total.parse += timed(() => {
+    const [, { wall, cpu }] = timed(() => {
       for (const text of texts) JSON.parse(text);
-    })[1];
+    });
+    total.parse.wall += wall;
+    total.parse.cpu += cpu;
     for (const text of texts) documents.document({ value: JSON.parse(text) });
     texts = [];
   };
@@ -97,8 +99,8 @@ function measure(scale: number, mode: Mode) {
   const { Namespace, NetworkPolicy, Pod } = snapshot.objects;
   console.log(
     `${mode}: ${Namespace.length} namespaces, ${NetworkPolicy.length} policies, ${Pod.length} pods, ${(bytes / 1e6).toFixed(0)} MB: ` +
-      `JSON.parse ${parse.toFixed(2)} s, the plan's difference ${plan.toFixed(2)} s ` +
-      `(${Object.values(flows).flat().length} groups, ${(JSON.stringify(flows).length / 1e6).toFixed(1)} MB), the operator's ${stock.toFixed(2)} s`,
+      `JSON.parse ${parse.wall.toFixed(2)} s, the plan's difference ${plan.wall.toFixed(2)} s ` +
+      `(${Object.values(flows).flat().length} groups, ${(JSON.stringify(flows).length / 1e6).toFixed(1)} MB), the operator's ${stock.wall.toFixed(2)} s`,
   );
   return { parse, plan, stock };
 }
@@ -108,9 +110,8 @@ for (const mode of (only ? [only] : ["networkpolicy", "multitenant"]) as Mode[])
   // The small cluster runs twice, so that compiling the code does not flatter the ratio.
   const [, tenth, whole] = [0.1, 0.1, 1].map((share) => measure(Number(scale) * share, mode));
   for (const kind of ["plan", "stock"] as const) {
-    console.log(
-      `  ${kind === "plan" ? "the plan's" : "the operator's"} difference: ${(whole[kind] / whole.parse).toFixed(2)}x JSON.parse (target: under 2x), ` +
-        `${(whole[kind] / tenth[kind]).toFixed(1)}x a tenth of the cluster (target: at most 12x)`,
-    );
+    const name = `  ${kind === "plan" ? "the plan's" : "the operator's"} difference`;
+    printRatio(`${name} / JSON.parse`, whole[kind], whole.parse, 2);
+    printRatio(`${name} / a tenth of the cluster`, whole[kind], tenth[kind], 12);
   }
 }

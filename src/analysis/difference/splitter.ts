@@ -128,11 +128,15 @@ export class Splitter {
       push(taken, labels[item] as number, item);
     }
     const result: Cell[] = [];
-    for (const [label, cell] of cells.entries()) {
+    for (let label = 0; label < cells.length; label++) {
+      const cell = cells[label] as Cell;
       const items = taken[label];
-      let first: number | undefined = items?.length === cell.base?.size ? undefined : cell.first;
-      while (first !== undefined && marks[first] !== 0) first = cell.base?.after(first);
-      if (first !== undefined) result.push(items ? { first, base: cell.base, items } : cell);
+      if (!items) result.push(cell);
+      else if (items.length !== cell.base?.size) {
+        let { first } = cell;
+        while (marks[first] !== 0 || labels[first] !== label) first++;
+        result.push({ first, base: cell.base, items });
+      }
     }
     for (const items of carvedOut) if (items) result.push(cellOf(items));
     for (const item of touched) marks[item] = 0;

@@ -21,6 +21,8 @@ import { GLOBAL, type Tenant } from "./tenants.ts";
 /** From this many OpenFlow rules on, a policy still isolates but allows nothing. */
 const FLOW_LIMIT = 10_000;
 
+type Sizer = (selection: Selection) => number;
+
 function releaseOf(version: string) {
   return {
     /** Peers with both selectors, and a protocol without a port. */
@@ -105,23 +107,40 @@ class SdnDialect implements Dialect {
     return global ? { pods, inner: true, addresses: ALL_ADDRESSES.minus(cluster.podNetwork) } : { pods };
   }
 
-  /** How many OpenFlow rules the policy makes: subjects times peers times ports. */
-  flowCount(policy: NetworkPolicy, subject: Selection, directions: readonly Direction[]): number {
+  /** How many OpenFlow rules the policy makes, if they are too many. */
+  excessFlows(policy: NetworkPolicy, subject: Selection, directions: readonly Direction[]): number | undefined {
+    // Most policies are far from the limit, which a rough count shows without a look at any pod.
+    if (this.flowCount(policy, subject, directions, this.mostIn) < FLOW_LIMIT) return undefined;
+    const flows = this.flowCount(policy, subject, directions, this.sizeOf);
+    return flows >= FLOW_LIMIT ? flows : undefined;
+  }
+
+  /** Subjects times peers times ports. */
+  private flowCount(
+    policy: NetworkPolicy,
+    subject: Selection,
+    directions: readonly Direction[],
+    sizeOf: Sizer,
+  ): number {
     let flows = 0;
     for (const direction of directions) {
       for (const { peers, ports } of writtenRules(policy, direction)) {
-        const peerFlows = peers.reduce((sum, peer) => sum + this.peerFlows(peer, subject.namespaces, direction), 0);
+        const peerFlows = peers.reduce(
+          (sum, peer) => sum + this.peerFlows(peer, subject.namespaces, direction, sizeOf),
+          0,
+        );
         const portFlows = ports.reduce((sum, port) => sum + flowsOfPort(port), 0);
         flows += (peers.length > 0 ? peerFlows : 1) * (ports.length > 0 ? portFlows : 1);
       }
     }
-    return flows > 0 && subject.selector ? flows * this.sizeOf(subject) : flows;
+    return flows > 0 && subject.selector ? flows * sizeOf(subject) : flows;
   }
 
   private peerFlows(
     { podSelector, namespaceSelector, ipBlock }: PolicyPeer,
     own: NamespaceSet,
     direction: Direction,
+    sizeOf: Sizer,
   ): number {
     if (ipBlock)
       return blockOf(ipBlock).spans.reduce((sum, { first, last }) => sum + cidrsBetween(first, last).length, 0);
@@ -129,17 +148,18 @@ class SdnDialect implements Dialect {
     const { selections, cluster } = this.world;
     const namespaces = namespaceSelector ? this.resolve(namespaceSelector) : own;
     const pods = selections.pods(namespaces, podSelector);
-    if (direction === "Egress" || pods.selector || (namespaceSelector && podSelector)) return this.sizeOf(pods);
+    if (direction === "Egress" || pods.selector || (namespaceSelector && podSelector)) return sizeOf(pods);
     return namespaces.allBut ? cluster.namespaces.length - namespaces.names.size : namespaces.names.size;
   }
 
-  private sizeOf(selection: Selection): number {
-    return cached(
+  private readonly mostIn: Sizer = (selection) => this.world.selections.membersOf(selection).length;
+
+  private readonly sizeOf: Sizer = (selection) =>
+    cached(
       this.sizes,
       selection,
       () => this.world.selections.membersOf(selection).filter(({ pod }) => pod?.status?.podIP).length,
     );
-  }
 }
 
 /** A range takes a flow for each bit mask, and one more that matches nothing. */
@@ -157,10 +177,8 @@ function refusal(
 ): string | undefined {
   const { v4, ipBlock, complete } = dialect.release;
   if (complete) {
-    const flows = dialect.flowCount(policy, subject, directions);
-    return flows >= FLOW_LIMIT
-      ? `would make ${flows} OpenFlow rules, so the SDN discards all that it allows`
-      : undefined;
+    const flows = dialect.excessFlows(policy, subject, directions);
+    return flows ? `would make ${flows} OpenFlow rules, so the SDN discards all that it allows` : undefined;
   }
   const rules = writtenRules(policy, "Ingress");
   const portless = !v4 && rules.some(({ ports }) => ports.some(({ port }) => port === undefined));

@@ -2,11 +2,13 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startProgram } from "../../support/cli.ts";
 
-export interface Cost {
-  /** Seconds. */
+export interface Seconds {
   wall: number;
-  /** Seconds, of all threads. */
+  /** Of all threads, so the garbage collector's work on other cores counts. */
   cpu: number;
+}
+
+export interface Cost extends Seconds {
   /** Peak resident memory. */
   mebibytes: number;
 }
@@ -30,7 +32,7 @@ export function printCost(name: string, { wall, cpu, mebibytes }: Cost): void {
   console.log(name.padEnd(44) + figures.map((figure) => figure.padStart(14)).join(""));
 }
 
-export function printRatio(name: string, cost: Cost, base: Cost, most: number): void {
+export function printRatio(name: string, cost: Seconds, base: Seconds, most: number): void {
   const [wall, cpu] = [cost.wall / base.wall, cost.cpu / base.cpu];
   console.log(`${name}: ${wall.toFixed(2)}x in time, ${cpu.toFixed(2)}x in CPU (target: at most ${most}x)`);
 }
