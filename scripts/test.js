@@ -21,35 +21,14 @@ await installPrograms(tiers);
 
 const gaps = tiers.map((tier) => ({ tier, reasons: obstacles(tier) })).filter(({ reasons }) => reasons.length > 0);
 const skipped = gaps.map(({ tier }) => tier).filter((tier) => ALL_OR_NOTHING.has(tier));
-const runnable = tiers.filter((tier) => !skipped.includes(tier));
+const projects = tiers.filter((tier) => !skipped.includes(tier)).map((tier) => `--project=${tier}`);
 
-const options = { cwd: CHECKOUT, env: { ...process.env, PATH: SEARCH_PATH } };
-const vitest = (projects) => [
-  join(CHECKOUT, "node_modules/vitest/vitest.mjs"),
-  "run",
-  ...projects.map((tier) => `--project=${tier}`),
-  ...vitestArgs,
-];
-
-/** The lab mostly waits, so the other tiers run beside it. They yield the processor, since its probes have deadlines. */
-async function runBesideLab(others) {
-  // Two summaries that redraw themselves would garble one terminal, and vitest draws none into a pipe.
-  const plain = { ...options, stdio: ["inherit", process.stdout.isTTY ? "pipe" : "inherit", "inherit"] };
-  const statuses = await Promise.all([
-    run(process.execPath, vitest(["lab"]), plain),
-    run("nice", [process.execPath, ...vitest(others)], plain),
-  ]);
-  console.error(
-    `lab: ${statuses[0] ? "FAILED" : "passed"}; ${others.join(", ")}: ${statuses[1] ? "FAILED" : "passed"}`,
-  );
-  return statuses[0] || statuses[1];
-}
-
-const others = runnable.filter((tier) => tier !== "lab");
 let status = 1;
-// A filter may match nothing in one half, and an output file would be written twice.
-if (runnable.includes("lab") && others.length > 0 && vitestArgs.length === 0) status = await runBesideLab(others);
-else if (runnable.length > 0) status = await run(process.execPath, vitest(runnable), options);
+if (projects.length > 0) {
+  const vitest = join(CHECKOUT, "node_modules/vitest/vitest.mjs");
+  const env = { ...process.env, PATH: SEARCH_PATH };
+  status = await run(process.execPath, [vitest, "run", ...projects, ...vitestArgs], { cwd: CHECKOUT, env });
+}
 
 for (const { tier, reasons } of gaps) {
   console.error(`Skipped ${skipped.includes(tier) ? "all" : "some"} of the ${tier} tests: ${reasons.join("; ")}.`);

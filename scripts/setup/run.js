@@ -5,7 +5,6 @@ import { constants } from "node:os";
 export function run(program, args, options = {}) {
   return new Promise((resolve) => {
     const child = spawn(program, args, { stdio: "inherit", ...options });
-    child.stdout?.pipe(process.stdout);
     // A terminal sends Ctrl-C to the child as well, and a second one would cut its clean-up short.
     const forward = (signal) => {
       if (signal !== "SIGINT" || !process.stdin.isTTY) child.kill(signal);
