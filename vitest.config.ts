@@ -2,10 +2,12 @@ import { defineConfig } from "vitest/config";
 
 const MINUTE = 60_000;
 
+/** Each builds a lab of its own, and with them a run on two cores comes too close to CI's 30 minutes. */
+const ON_REQUEST = process.env.LAB_CASES === "all" ? [] : ["test/lab/extra/**"];
+
 function tier(name: string, timeout: number, fileParallelism: boolean) {
-  return {
-    test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeout, hookTimeout: timeout, fileParallelism },
-  };
+  const files = { include: [`test/${name}/**/*.test.ts`], exclude: ON_REQUEST };
+  return { test: { name, ...files, testTimeout: timeout, hookTimeout: timeout, fileParallelism } };
 }
 
 export default defineConfig({

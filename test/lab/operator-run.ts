@@ -1,16 +1,12 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { manageLab } from "../support/operator/lab.ts";
-import { lacks } from "../support/tiers.ts";
 import { workloadsReady } from "./support/cluster.ts";
 import { NODES } from "./support/layout.ts";
 import { startLab } from "./support/start.ts";
 import { expectTenantsServed } from "./support/tenants.ts";
 
-// One cluster goes to OVN; each test starts where the one before it ended.
-describe.skipIf(lacks({ tier: "lab", shared: true })).each([
-  { strategy: "offline", ahead: "relax-webhooks", uplink: "br-ex" },
-  { strategy: "live", ahead: "pause-pools", uplink: "eth0" },
-] as const)("the $strategy strategy, with real reboots and packets", ({ strategy, ahead, uplink }) => {
+/** Takes one cluster to OVN; each test starts where the one before it ended. `uplink` is the device after `ahead`. */
+export function testOperatorRun({ strategy, ahead, uplink }) {
   let lab, world, cwd;
   const succeed = async (...args) => JSON.parse((await lab.succeed([...args, "--yes", "-o", "json"], { cwd })).stdout);
 
@@ -57,4 +53,4 @@ describe.skipIf(lacks({ tier: "lab", shared: true })).each([
     }
     await expectTenantsServed(lab, "geneve");
   });
-});
+}

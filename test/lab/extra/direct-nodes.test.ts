@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { nodeState } from "../support/direct/node-state.ts";
-import { lacks } from "../support/tiers.ts";
-import { ADDRESS } from "./support/layout.ts";
-import { startLab } from "./support/start.ts";
-import { eventually, expectTenantsServed } from "./support/tenants.ts";
+import { nodeState } from "../../support/direct/node-state.ts";
+import { lacks } from "../../support/tiers.ts";
+import { ADDRESS } from "../support/layout.ts";
+import { startLab } from "../support/start.ts";
+import { eventually, expectTenantsServed } from "../support/tenants.ts";
 
 const ADMIN_RULE = "OPENSHIFT-ADMIN-OUTPUT-RULES -d 198.51.100.99/32 -j DROP";
 const OWN_ROUTE = `198.18.0.0/15 via ${ADDRESS.ext}`;
