@@ -8,16 +8,9 @@ import { settingsSchema } from "../../src/model/settings.ts";
 import { Collector } from "../../src/snapshot/collector.ts";
 import { Documents } from "../../src/snapshot/documents.ts";
 import { largeCluster } from "./cluster/generate.ts";
-import { printRatio, type Seconds } from "./cluster/measure.ts";
+import { printRatio, timed } from "./cluster/measure.ts";
 
 type Mode = "networkpolicy" | "multitenant";
-
-function timed<T>(work: () => T): [T, Seconds] {
-  const [began, used] = [performance.now(), process.cpuUsage()];
-  const result = work();
-  const { user, system } = process.cpuUsage(used);
-  return [result, { wall: (performance.now() - began) / 1000, cpu: (user + system) / 1e6 }];
-}
 
 /** Peers that select every namespace, or all but the policy's own. */
 function broadPeer(namespace: string, index: number) {

@@ -10,13 +10,12 @@ import { decideStrategy, explainChoice } from "../../src/plan/strategy.ts";
 import { preflight } from "../../src/preflight/index.ts";
 import { snapshotOf } from "../../src/snapshot/index.ts";
 import { largeCluster } from "./cluster/generate.ts";
+import { timed } from "./cluster/measure.ts";
 
 function cpuMs(work: () => unknown): number {
   globalThis.gc?.();
-  const start = process.cpuUsage();
-  work();
-  const { user, system } = process.cpuUsage(start);
-  return (user + system) / 1000;
+  const [, { cpu }] = timed(work);
+  return cpu * 1000;
 }
 
 const scale = Number(process.argv[2] ?? 1);

@@ -13,6 +13,13 @@ export interface Cost extends Seconds {
   mebibytes: number;
 }
 
+export function timed<T>(work: () => T): [T, Seconds] {
+  const [began, used] = [performance.now(), process.cpuUsage()];
+  const result = work();
+  const { user, system } = process.cpuUsage(used);
+  return [result, { wall: (performance.now() - began) / 1000, cpu: (user + system) / 1e6 }];
+}
+
 /** Runs Node with the arguments, in a process of its own that reports what it used as it exits. */
 export async function measureNode(folder: string, args: string[], statuses = [0]): Promise<Cost> {
   const report = join(folder, "usage.json");
