@@ -109,7 +109,7 @@ class SdnDialect implements Dialect {
 
   /** How many OpenFlow rules the policy makes, if they are too many. */
   excessFlows(policy: NetworkPolicy, subject: Selection, directions: readonly Direction[]): number | undefined {
-    // Most policies are far from the limit, which a rough count shows without a look at any pod.
+    // Most policies are under the limit even if every pod has an address, which spares reading each pod's status.
     if (this.flowCount(policy, subject, directions, this.mostIn) < FLOW_LIMIT) return undefined;
     const flows = this.flowCount(policy, subject, directions, this.sizeOf);
     return flows >= FLOW_LIMIT ? flows : undefined;
