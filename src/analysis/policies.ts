@@ -1,6 +1,5 @@
-import { cached, groupBy } from "../model/collections.ts";
+import { cached, groupBy, joined } from "../model/collections.ts";
 import { SelectorIndex, SHORT } from "../model/label-index.ts";
-import type { KubeObject } from "../model/objects/meta.ts";
 import type { Direction, NetworkPolicy, PolicyPeer, PolicyPort } from "../model/objects/policy.ts";
 import { type LabelSelector, type Labels, matches } from "../model/selectors.ts";
 import type { Member } from "./cluster/places.ts";
@@ -45,7 +44,8 @@ export function readRules(policy: NetworkPolicy, direction: Direction, dialect: 
       if (peer) rules.push(ruleOf(peer, ports, origin));
     }
   }
-  return rules;
+  // A list that grew has room for 16 more, and there is one for each policy and plugin.
+  return rules.slice();
 }
 
 /** One direction of a NetworkPolicy, as a plugin enforces it. With no `policies` it allows, but does not isolate. */
@@ -73,12 +73,12 @@ function folded(rules: readonly EnforcedRule[]): EnforcedRule[] {
 }
 
 function merge(direction: Direction, readings: readonly Reading[]): Isolation {
-  const all = { direction, policies: [] as KubeObject[], rules: [] as EnforcedRule[], remarks: [] as string[] };
-  for (const { policies, rules, remarks } of readings) {
-    for (const rule of rules) all.rules.push(rule);
-    all.policies.push(...policies);
-    all.remarks.push(...remarks);
-  }
+  const all = {
+    direction,
+    policies: joined(readings, ({ policies }) => policies),
+    rules: joined(readings, ({ rules }) => rules),
+    remarks: joined(readings, ({ remarks }) => remarks),
+  };
   return all.rules.length > SHORT ? { ...all, rules: folded(all.rules), unfolded: all.rules } : all;
 }
 
@@ -88,7 +88,9 @@ function selecting(here: InNamespace, labels: Labels | undefined): number[] {
   const selectorAt = (position: number): LabelSelector | undefined => readings[position]?.subject.selector;
   if (readings.length > SHORT) here.index ??= new SelectorIndex([...readings.keys()], selectorAt);
   const found: number[] = [];
-  for (const position of here.index?.candidates(labels).sort((a, b) => a - b) ?? readings.keys()) {
+  const candidates = here.index?.candidates(labels).sort((a, b) => a - b);
+  for (let at = 0; at < (candidates ?? readings).length; at++) {
+    const position = candidates?.[at] ?? at;
     const selector = selectorAt(position);
     if (!selector || matches(selector, labels)) found.push(position);
   }

@@ -7,6 +7,7 @@ export interface Cidr {
 
 const DOTTED = /^\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}$/;
 const ZERO = 0x30;
+const LAST_ADDRESS = 2 ** 32 - 1;
 
 /** Leading zeros are decimal, as in the SDN's data plane; address libraries read them as octal or refuse them. */
 export function parseIp(text: string | undefined): number | undefined {
@@ -68,9 +69,10 @@ export function overlaps(a: Cidr, b: Cidr): boolean {
 export function cidrsBetween(first: number, last: number): Cidr[] {
   const cidrs: Cidr[] = [];
   for (let next = first; next <= last; ) {
-    let prefix = 0;
-    while (cidrOf(next, prefix).first !== next || cidrOf(next, prefix).last > last) prefix++;
-    const cidr = cidrOf(next, prefix);
+    // The lowest bit that is set limits a network's size, and so does the highest bit of what is left.
+    const aligned = next === 0 ? 0 : Math.clz32(next & -next) + 1;
+    const fitting = last - next === LAST_ADDRESS ? 0 : Math.clz32(last - next + 1) + 1;
+    const cidr = cidrOf(next, Math.max(aligned, fitting));
     cidrs.push(cidr);
     next = cidr.last + 1;
   }

@@ -1,5 +1,5 @@
 import { parseIp } from "./addresses.ts";
-import { append, compareText } from "./collections.ts";
+import { compareText } from "./collections.ts";
 import { LOCAL_WITH_FALLBACK } from "./names.ts";
 import type {
   EndpointPort,
@@ -50,20 +50,22 @@ export function backendIndex(objects: Pick<Objects, "Endpoints" | "EndpointSlice
     const name = slice.metadata.labels?.[SERVICE_NAME_LABEL];
     if (name === undefined) continue;
     const path = `${slice.metadata.namespace}/${name}`;
-    for (const { addresses, conditions, ...place } of slice.endpoints ?? []) {
+    const found = index.get(path) ?? [];
+    for (const { addresses, conditions, nodeName, targetRef } of slice.endpoints ?? []) {
       // Consumers use only the first address of an endpoint.
-      const found = backendsAt({ ...place, ip: addresses[0] ?? "" }, slice.ports, conditions?.ready !== false, slice);
-      for (const backend of found)
-        append(index, path, conditions?.serving === undefined ? backend : { ...backend, serving: conditions.serving });
+      const address = { ip: addresses[0] ?? "", nodeName, targetRef };
+      addBackends(found, address, slice.ports, conditions?.ready !== false, slice, conditions?.serving);
     }
+    if (found.length > 0) index.set(path, found);
   }
   for (const endpoints of objects.Endpoints) {
     const path = pathOf(endpoints);
     if (index.has(path)) continue;
-    const found = (endpoints.subsets ?? []).flatMap(({ addresses = [], notReadyAddresses = [], ports }) => [
-      ...addresses.flatMap((address) => backendsAt(address, ports, true, endpoints)),
-      ...notReadyAddresses.flatMap((address) => backendsAt(address, ports, false, endpoints)),
-    ]);
+    const found: Backend[] = [];
+    for (const { addresses = [], notReadyAddresses = [], ports } of endpoints.subsets ?? []) {
+      for (const address of addresses) addBackends(found, address, ports, true, endpoints);
+      for (const address of notReadyAddresses) addBackends(found, address, ports, false, endpoints);
+    }
     index.set(path, found);
   }
   for (const backends of index.values()) backends.sort((a, b) => compareText(a.ip, b.ip) || a.port - b.port);
@@ -71,17 +73,20 @@ export function backendIndex(objects: Pick<Objects, "Endpoints" | "EndpointSlice
   return index;
 }
 
-function backendsAt(
+function addBackends(
+  backends: Backend[],
   { ip, nodeName, targetRef }: { ip: string; nodeName?: string; targetRef?: TargetRef },
   ports: readonly EndpointPort[] | undefined,
   ready: boolean,
   listedIn: Endpoints | EndpointSlice,
-): Backend[] {
-  if (parseIp(ip) === undefined) return [];
+  serving?: boolean,
+): void {
+  if (parseIp(ip) === undefined) return;
   const pod = targetRef?.kind === "Pod" ? targetRef.name : undefined;
-  return (ports ?? []).flatMap(({ name = "", protocol = "TCP", port }) =>
-    port === undefined ? [] : { ip, port, protocol, portName: name, ready, nodeName, pod, listedIn },
-  );
+  for (const { name = "", protocol = "TCP", port } of ports ?? []) {
+    if (port !== undefined)
+      backends.push({ ip, port, protocol, portName: name, ready, serving, nodeName, pod, listedIn });
+  }
 }
 
 /** The ready backends of the Service, or of one of its ports. */

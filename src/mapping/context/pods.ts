@@ -1,4 +1,4 @@
-import { append, cached, groupBy } from "../../model/collections.ts";
+import { append, cached, groupBy, once } from "../../model/collections.ts";
 import { WORKLOAD_KINDS } from "../../model/kinds.ts";
 import { matching } from "../../model/label-index.ts";
 import { NAMESPACE_NAME_LABEL } from "../../model/names.ts";
@@ -44,14 +44,6 @@ function namespaceSearch(labels: ReadonlyMap<string, Labels>): PodIndex["namespa
     ];
     const candidates = lists.sort((a, b) => a.length - b.length)[0] ?? [...labels.keys()];
     return candidates.filter((name) => matches(selector, labels.get(name)));
-  };
-}
-
-function once<T>(make: () => T): () => T {
-  let made: T | undefined;
-  return () => {
-    made ??= make();
-    return made;
   };
 }
 

@@ -112,6 +112,15 @@ export function containersOf(spec: PodSpec | undefined): Container[] {
   return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }
 
+/** Quick enough to sift every pod with. */
+export function hasHostPort(spec: PodSpec | undefined): boolean {
+  return Boolean(spec?.containers?.some(takesHostPort) || spec?.initContainers?.some(takesHostPort));
+}
+
+function takesHostPort({ ports }: Container): boolean {
+  return ports?.some(({ hostPort }) => hostPort) ?? false;
+}
+
 export function hasFinished({ status }: Pod): boolean {
   return status?.phase === "Succeeded" || status?.phase === "Failed";
 }

@@ -2,7 +2,14 @@ import type { Finding } from "../../model/findings.ts";
 import { WORKLOAD_KINDS } from "../../model/kinds.ts";
 import { CONTROL_PLANE_LABELS, SDN_NAMESPACE } from "../../model/names.ts";
 import { controllerOf, refOf } from "../../model/objects/meta.ts";
-import { containersOf, hasFinished, type Pod, templateOf, type Workload } from "../../model/objects/workloads.ts";
+import {
+  containersOf,
+  hasFinished,
+  hasHostPort,
+  type Pod,
+  templateOf,
+  type Workload,
+} from "../../model/objects/workloads.ts";
 import { OPERATOR_OVN_NAMESPACE } from "../../model/privilege.ts";
 import { matches } from "../../model/selectors.ts";
 import { ovnHostPorts } from "../../tables/host-ports.ts";
@@ -24,7 +31,7 @@ export function ovnPortsAreFree(input: CheckInput): Finding[] {
     CONTROL_PLANE_LABELS.some((label) => metadata.labels?.[label] !== undefined),
   );
   const workloads = new Map(WORKLOAD_KINDS.flatMap((kind) => objects[kind]).map((one) => [refOf(one), one]));
-  const pods = objects.Pod.filter((pod) => !hasFinished(pod));
+  const pods = objects.Pod.filter((pod) => (pod.spec.hostNetwork || hasHostPort(pod.spec)) && !hasFinished(pod));
   const withPods = new Set<string>();
   const topOf = (object: Pod | Workload): string => {
     const parent = workloads.get(ownerOf(object) ?? "") ?? object;

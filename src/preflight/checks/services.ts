@@ -6,7 +6,14 @@ import { isPlatformName } from "../../model/names.ts";
 import type { Service } from "../../model/objects/core.ts";
 import { controllerOf, type KubeObject, pathOf, refOf } from "../../model/objects/meta.ts";
 import { directionsOf, type NetworkPolicy } from "../../model/objects/policy.ts";
-import { containersOf, hasFinished, type Pod, type PodSpec, templateOf } from "../../model/objects/workloads.ts";
+import {
+  containersOf,
+  hasFinished,
+  hasHostPort,
+  type Pod,
+  type PodSpec,
+  templateOf,
+} from "../../model/objects/workloads.ts";
 import { type Labels, matches } from "../../model/selectors.ts";
 import { targetHas } from "../../tables/mapping.ts";
 import { about, type CheckInput } from "../check.ts";
@@ -95,7 +102,10 @@ function hostPorts({ snapshot: { objects } }: CheckInput): Finding[] {
     ...WORKLOAD_KINDS.flatMap((kind) => objects[kind])
       .filter(({ spec }) => spec.replicas !== 0)
       .map((object) => ({ object, ports: portsOf(templateOf(object)?.spec) })),
-    ...objects.Pod.filter((pod) => !hasFinished(pod)).map((object) => ({ object, ports: portsOf(object.spec) })),
+    ...objects.Pod.filter((pod) => hasHostPort(pod.spec) && !hasFinished(pod)).map((object) => ({
+      object,
+      ports: portsOf(object.spec),
+    })),
   ].filter(({ object, ports }) => ports.length > 0 && isTenants(object));
   const refs = new Set(users.map(({ object }) => refOf(object)));
   const topmost = users.filter(({ object }) => {

@@ -1,5 +1,5 @@
 import type { Change } from "../../model/changes.ts";
-import { compareText, groupBy } from "../../model/collections.ts";
+import { cached, compareText, groupBy } from "../../model/collections.ts";
 import { namespaceOfRef, pathOf, refOf } from "../../model/objects/meta.ts";
 import { SOURCE_ANNOTATION } from "../../model/objects/policy.ts";
 import { GIT_MOMENTS, type GitEdit, type GitMoment, type GitOpsAdvice } from "../../model/plan.ts";
@@ -25,10 +25,20 @@ function contentKey({ action, object, source }: Change): string {
   );
 }
 
+const grouped = new WeakMap<readonly Change[], Change[][][]>();
+
+/** By cause, then by content. Each format of the report asks for the same. */
+function variantsOf(changes: readonly Change[]): Change[][][] {
+  return cached(grouped, changes, () =>
+    Array.from(groupBy(changes, ({ step, reason }) => `${step} ${reason}`).values(), (like) => [
+      ...groupBy(like, contentKey).values(),
+    ]),
+  );
+}
+
 export function changesSection({ plan, snapshot }: Subject, limits: Limits): Section {
   const diffOf = differ(snapshot);
-  const causes = [...groupBy(plan.changes, ({ step, reason }) => `${step} ${reason}`).values()];
-  const variants = causes.map((like) => [...groupBy(like, contentKey).values()]);
+  const variants = variantsOf(plan.changes);
   const everyOneFits = variants.flat().length <= limits.diffs;
 
   const blocks: Block[] = [

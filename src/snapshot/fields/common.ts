@@ -40,7 +40,7 @@ export const metadata = s.struct<Metadata>({
   uid: s.text,
   resourceVersion: s.text,
   generation: s.integer,
-  creationTimestamp: s.text,
+  creationTimestamp: s.shared(s.text),
   deletionTimestamp: s.text,
   labels: s.shared(s.textMap),
   annotations: keptAnnotations,

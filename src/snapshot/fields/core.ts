@@ -41,9 +41,9 @@ export const service = object<core.Service>({
   status: s.struct({ loadBalancer: s.struct({ ingress: s.list(s.struct({ ip: s.text, hostname: s.text })) }) }),
 });
 
-const targetRef = s.struct<core.TargetRef>({ kind: s.text, name: s.text, namespace: s.text });
-const ports = s.list(s.struct<core.EndpointPort>({ name: s.text, protocol, port }));
-const addresses = s.list(s.struct<core.EndpointAddress>({ ip: s.must(s.text), nodeName: s.text, targetRef }));
+const targetRef = s.struct<core.TargetRef>({ kind: s.text, name: s.text, namespace: s.shared(s.text) });
+const ports = s.shared(s.list(s.struct<core.EndpointPort>({ name: s.text, protocol, port })));
+const addresses = s.list(s.struct<core.EndpointAddress>({ ip: s.must(s.text), nodeName: s.commonText, targetRef }));
 
 export const endpoints = object<core.Endpoints>({
   subsets: s.list(s.struct({ addresses, notReadyAddresses: addresses, ports })),
@@ -55,9 +55,9 @@ export const endpointSlice = object<core.EndpointSlice>({
   endpoints: s.list(
     s.struct({
       addresses: s.must(s.texts, []),
-      nodeName: s.text,
+      nodeName: s.commonText,
       targetRef,
-      conditions: s.whole({ ready: s.flag, serving: s.flag }),
+      conditions: s.shared(s.whole({ ready: s.flag, serving: s.flag })),
     }),
   ),
 });

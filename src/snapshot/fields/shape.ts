@@ -127,6 +127,13 @@ export function anything(value: unknown, depth = 0): unknown {
   return kept;
 }
 
+/** Makes plain objects. V8 learns what size each constructor's need, where `{}` has room for four fields and then grows. */
+function plainConstructor(): new () => JsonObject {
+  function Plain(): void {}
+  Plain.prototype = Object.prototype;
+  return Plain as never;
+}
+
 /** Keeps the named fields alone. */
 export function struct<T>(fields: Fields<NoInfer<T>>): Shape<T> {
   const entries = Object.entries<Shape<unknown> | Mandatory<unknown>>(fields).map(([key, field]) =>
@@ -134,10 +141,11 @@ export function struct<T>(fields: Fields<NoInfer<T>>): Shape<T> {
       ? { key, shape: field, fallback: undefined, mandatory: false }
       : { key, shape: field.shape, fallback: field.fallback, mandatory: true },
   );
+  const Kept = plainConstructor();
   return (value) => {
     const source = value ?? {};
     if (!isRecord(source)) throw wrongType("a map", value);
-    const kept: JsonObject = {};
+    const kept = new Kept();
     for (const { key, shape, fallback, mandatory } of entries) {
       const given = source[key] ?? fallback;
       if (given === undefined && !mandatory) continue;
@@ -190,6 +198,19 @@ export function shared<T>(shape: Shape<T>): Shape<T> {
     return last as T;
   };
 }
+
+const MOST_COMMON_TEXTS = 20_000;
+const commonTexts = new Map<string, string>();
+
+/** A text that objects far apart have in common, such as their node's name. It is held once. */
+export const commonText: Shape<string> = (value) => {
+  const given = text(value);
+  const known = commonTexts.get(given);
+  if (known !== undefined) return known;
+  if (commonTexts.size === MOST_COMMON_TEXTS) commonTexts.clear();
+  commonTexts.set(given, given);
+  return given;
+};
 
 export function pathText(path: Path): string {
   const steps = path.map((step) => (typeof step === "number" || /[./]/.test(step) ? `[${step}]` : `.${step}`));

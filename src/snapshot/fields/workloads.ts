@@ -69,7 +69,7 @@ const wholeContainers = s.list(
   }),
 );
 
-const placement = { nodeName: s.text, hostNetwork: s.flag, nodeSelector: s.shared(s.textMap) };
+const placement = { nodeName: s.commonText, hostNetwork: s.flag, nodeSelector: s.shared(s.textMap) };
 
 const briefSpec = s.struct<Pick<model.PodSpec, keyof typeof placement | "containers" | "initContainers">>({
   ...placement,
@@ -142,7 +142,7 @@ const podStatus = s.struct<Omit<NonNullable<model.Pod["status"]>, "initContainer
   containerStatuses,
   phase: s.text,
   podIP: s.text,
-  hostIP: s.text,
+  hostIP: s.commonText,
   conditions: s.shared(
     s.list(
       s.struct<Pick<Condition, "type" | "status">>({ type: s.must(s.text), status: s.must(s.text, "Unknown") }),

@@ -3,6 +3,9 @@ import { type Place, tooLarge } from "../errors.ts";
 import { LIMITS } from "../limits.ts";
 
 export const NEWLINE = 0x0a;
+/** V8 gives a string of over 128 KiB pages of its own, which takes several times as long as to fill them. */
+const VIEW_BYTES = 100_000;
+const NO_VIEW = { at: 0, text: "", isAscii: false };
 
 function countNewlines(bytes: Buffer, from: number, to: number): number {
   let count = 0;
@@ -19,8 +22,7 @@ export class Cursor {
   ended = false;
   readonly #chunks: AsyncIterator<Buffer>;
   #store: Buffer = Buffer.alloc(0);
-  #latin1: string | undefined;
-  #isAscii = false;
+  #view = NO_VIEW;
 
   constructor(file: string, chunks: AsyncIterable<Buffer>) {
     this.file = file;
@@ -35,13 +37,22 @@ export class Cursor {
     return this.bytes.length - this.at;
   }
 
-  /** The window with one character for each byte. A string is searched much faster than a buffer is. */
-  get latin1(): string {
-    if (this.#latin1 === undefined) {
-      this.#latin1 = this.bytes.toString("latin1");
-      this.#isAscii = isAscii(this.bytes);
+  /**
+   * `length` bytes from the cursor on, or more, as far as the window goes, with one character for each. A string is searched
+   * much faster than a buffer is.
+   */
+  latin1(length: number): string {
+    const { bytes, at } = this;
+    if (!this.#shows(Math.min(length, this.available))) {
+      const part = bytes.subarray(at, at + Math.max(length, VIEW_BYTES));
+      this.#view = { at, text: part.toString("latin1"), isAscii: isAscii(part) };
     }
-    return this.#latin1;
+    return this.#view.text.slice(at - this.#view.at);
+  }
+
+  #shows(length: number): boolean {
+    const { at, text } = this.#view;
+    return this.at >= at && this.at + length <= at + text.length;
   }
 
   /** Reads another chunk. False at the end of the input. */
@@ -57,7 +68,7 @@ export class Cursor {
     const kept = this.bytes.copy(this.#store, 0, this.at);
     next.value.copy(this.#store, kept);
     this.bytes = this.#store.subarray(0, length);
-    this.#latin1 = undefined;
+    this.#view = NO_VIEW;
     this.at = 0;
     return true;
   }
@@ -68,7 +79,8 @@ export class Cursor {
   }
 
   text(length: number): string {
-    if (this.#latin1 !== undefined && this.#isAscii) return this.#latin1.slice(this.at, this.at + length);
+    const { at, text, isAscii } = this.#view;
+    if (isAscii && this.#shows(length)) return text.slice(this.at - at, this.at - at + length);
     return this.bytes.toString("utf8", this.at, this.at + length);
   }
 

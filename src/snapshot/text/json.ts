@@ -10,6 +10,7 @@ const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_MAP, CLOSE_MAP, OPEN_LIST, CLOSE_LIST] = [0x7b, 0x7d, 0x5b, 0x5d];
 /** Up to this size a value cannot pass the limit on values, so it may be parsed without being scanned. */
 const UNSCANNED_BYTES = 2 * LIMITS.objectValues;
+const USUAL_ITEM_BYTES = 8192;
 
 /** Finds the end of one JSON value, across chunks. Whether the value is valid is left to JSON.parse. */
 class Scanner {
@@ -69,6 +70,22 @@ function faultIn(text: string): { offset: number; reason: string } {
   }
   const reason = /^([^"]*?)(?: in JSON)? at position \d+/.exec(complaint(bad) ?? "")?.[1] ?? "Unexpected character";
   return { offset: good, reason };
+}
+
+interface Extent {
+  readonly length: number;
+  readonly lines: number;
+}
+
+/** Of the map that opens the text: up to a brace at the indentation of its start, or the last one of its only line. */
+function extentByLayout(text: string, indent: number): Extent | undefined {
+  let end = text.indexOf("\n");
+  if (text.charCodeAt(1) === QUOTE) return end < 0 ? undefined : { length: text.lastIndexOf("}", end) + 1, lines: 0 };
+  for (let lines = 1; end >= 0 && end + indent + 1 < text.length; lines++) {
+    if (text.charCodeAt(end + indent + 1) === CLOSE_MAP) return { length: end + indent + 2, lines };
+    end = text.indexOf("\n", end + 1);
+  }
+  return undefined;
 }
 
 class JsonReader {
@@ -147,33 +164,25 @@ class JsonReader {
     cursor.skip(1);
   }
 
-  /**
-   * Finds an item's end by the layout: a brace at the indentation of its start, or the end of its one line. That is
-   * much faster than scanning. A wrong guess does not parse, since no JSON map is the beginning of another.
-   */
+  /** Much faster than scanning. A wrong guess does not parse, since no JSON map is the beginning of another. */
   #guess(): Piece | undefined {
     const cursor = this.#cursor;
     const { bytes, at } = cursor;
     if (this.#givenUp === bytes || this.#indent < 0 || bytes[at] !== OPEN_MAP) return undefined;
-    const { latin1 } = cursor;
-    const indent = this.#indent;
-    let [end, lines] = [latin1.indexOf("\n", at), 0];
-    if (bytes[at + 1] === QUOTE) {
-      if (end >= 0) end = latin1.lastIndexOf("}", end);
-    } else {
-      for (lines++; end >= 0 && latin1.charCodeAt(end + indent + 1) !== CLOSE_MAP; lines++) {
-        end = latin1.indexOf("\n", end + 1);
-      }
-      if (end >= 0) end += indent + 1;
+    let extent: Extent | undefined;
+    for (let searched = 0; !extent && searched < Math.min(cursor.available, UNSCANNED_BYTES); ) {
+      const text = cursor.latin1(Math.max(USUAL_ITEM_BYTES, 4 * searched));
+      extent = extentByLayout(text, this.#indent);
+      searched = text.length;
     }
-    if (end <= at || end - at > UNSCANNED_BYTES) {
+    if (!extent || extent.length > UNSCANNED_BYTES) {
       this.#givenUp = bytes;
       return undefined;
     }
     try {
-      const piece = this.#parse(end + 1 - at);
-      cursor.at = end + 1;
-      cursor.line += lines;
+      const piece = this.#parse(extent.length);
+      cursor.at += extent.length;
+      cursor.line += extent.lines;
       return piece;
     } catch {
       this.#givenUp = bytes;
