@@ -1,15 +1,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { setFlagsFromString } from "node:v8";
 import { type Command, CommanderError } from "commander";
 import { EXIT, messageOf, systemCode, UserError } from "../model/errors.ts";
 import { printable } from "../model/text.ts";
+import { limitHeapGrowth } from "./heap.ts";
 import { hanging, paint, Terminal } from "./io.ts";
 import { type CommonOptions, DEFAULT_PLAN_DIR, type Outcome, type Place } from "./options.ts";
 import { buildProgram, type Perform } from "./program.ts";
 
-// V8 would let the heap grow to four times what is live, which takes the largest clusters past 1 GiB.
-setFlagsFromString("--heap-growing-percent=20");
+limitHeapGrowth();
 
 const io = new Terminal();
 

@@ -18,6 +18,7 @@ import type { SettingsFile } from "../plan/settings-file.ts";
 import { writeReports } from "../report/index.ts";
 import { readSnapshot, takeSnapshot } from "../snapshot/index.ts";
 import { ALL_CODES } from "./catalogue.ts";
+import { collectGarbage, whileHeapFills } from "./heap.ts";
 import { type CommonOptions, DEFAULT_PLAN_DIR, nextCommand, type Outcome } from "./options.ts";
 import { withPodsSetting } from "./plan-pods.ts";
 import { askQuestions, openQuestions } from "./plan-questions.ts";
@@ -99,7 +100,8 @@ export async function run(options: Options, io: Io): Promise<Outcome> {
   await assertNotBegun(options);
   const gathered = await gatherSettings(options, io);
   gathered.refuse((decisions) => mistakenCodes(decisions, ALL_CODES));
-  const snapshot = await withObservedFiles(await readInput(options, gathered.file, io), options, io);
+  const read = await whileHeapFills(() => readInput(options, gathered.file, io));
+  const snapshot = await withObservedFiles(read, options, io);
   const target = await readTarget(gathered.file, io);
 
   io.progress("Working out the changes and the flows");
@@ -109,6 +111,7 @@ export async function run(options: Options, io: Io): Promise<Outcome> {
   const { plan, file } = io.interactive && !options.yes ? await consult(first, draftOf, options.out, io) : first;
 
   io.progress(`Writing ${options.out}`);
+  collectGarbage();
   // Reading and asking take time, in which someone may have started to apply the old plan.
   await assertNotBegun(options);
   const notices = await savePlan(options.out, { plan, snapshot, target, settings: file }, writeReports);

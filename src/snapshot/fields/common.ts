@@ -18,6 +18,9 @@ const KEPT_ANNOTATION = new RegExp(
   ].join("|")})`,
 );
 
+/** How many results `shared` remembers, for values that recur from one namespace to the next. */
+export const A_FEW = 6;
+
 export const keptAnnotations = s.mapOf(s.text, (key) => KEPT_ANNOTATION.test(key));
 
 const objectName: s.Shape<string> = (value) => {
@@ -54,16 +57,19 @@ export function object<T extends KubeObject>(fields: s.Fields<Omit<NoInfer<T>, k
   return s.struct<T>({ ...head, ...fields } as s.Fields<T>);
 }
 
-const checkedSelector = s.struct<LabelSelector>({
-  matchLabels: s.textMap,
-  matchExpressions: s.list(
-    s.struct({
-      key: s.must(s.text),
-      operator: s.must(s.oneOf("In", "NotIn", "Exists", "DoesNotExist")),
-      values: s.texts,
-    }),
-  ),
-});
+const checkedSelector = s.shared(
+  s.struct<LabelSelector>({
+    matchLabels: s.textMap,
+    matchExpressions: s.list(
+      s.struct({
+        key: s.must(s.text),
+        operator: s.must(s.oneOf("In", "NotIn", "Exists", "DoesNotExist")),
+        values: s.texts,
+      }),
+    ),
+  }),
+  2 * A_FEW,
+);
 
 /** OpenShift 3 took `[]` for the selector of everything. */
 export const selector: s.Shape<LabelSelector> = (value) =>

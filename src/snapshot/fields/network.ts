@@ -1,7 +1,7 @@
 import type * as ovn from "../../model/objects/ovn.ts";
 import type * as policy from "../../model/objects/policy.ts";
 import type * as sdn from "../../model/objects/sdn.ts";
-import { object, port, protocol, selector } from "./common.ts";
+import { A_FEW, object, port, protocol, selector } from "./common.ts";
 import * as s from "./shape.ts";
 
 const hostBits = s.between(0, 32);
@@ -69,15 +69,15 @@ const peers = s.list(
     ipBlock: s.struct({ cidr: s.must(s.text), except: s.texts }),
   }),
 );
-const ports = s.list(s.struct<policy.PolicyPort>({ protocol, port: s.integerOrText, endPort: port }));
+const ports = s.shared(s.list(s.struct<policy.PolicyPort>({ protocol, port: s.integerOrText, endPort: port })), A_FEW);
 
 export const networkPolicy = object<policy.NetworkPolicy>({
   spec: s.must(
     s.struct({
       podSelector: s.must(selector, {}),
-      policyTypes: s.list(s.oneOf("Ingress", "Egress")),
-      ingress: s.list(s.struct({ from: peers, ports })),
-      egress: s.list(s.struct({ to: peers, ports })),
+      policyTypes: s.shared(s.list(s.oneOf("Ingress", "Egress")), A_FEW),
+      ingress: s.shared(s.list(s.struct({ from: peers, ports })), A_FEW),
+      egress: s.shared(s.list(s.struct({ to: peers, ports })), A_FEW),
     }),
     {},
   ),

@@ -189,13 +189,19 @@ export function same(a: unknown, b: unknown): boolean {
   return surplus === 0 && !Array.isArray(b);
 }
 
-/** Hands out the last result again where it is equal. Replicas follow each other in a list, so this halves memory. */
-export function shared<T>(shape: Shape<T>): Shape<T> {
-  let last: T | undefined;
+/**
+ * Hands out one of the last results again where it is equal. Replicas follow each other in a list, and namespaces made from
+ * one template repeat their objects, so this halves memory.
+ */
+export function shared<T>(shape: Shape<T>, remembered = 1): Shape<T> {
+  const recent: T[] = [];
+  let oldest = 0;
   return (value) => {
     const result = shape(value);
-    if (!same(result, last)) last = result;
-    return last as T;
+    for (const known of recent) if (same(result, known)) return known;
+    recent[oldest] = result;
+    oldest = (oldest + 1) % remembered;
+    return result;
   };
 }
 

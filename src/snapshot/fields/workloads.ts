@@ -2,7 +2,7 @@ import { isRecord, type JsonObject } from "../../model/json.ts";
 import { SDN_MACVLAN } from "../../model/names.ts";
 import type { Condition } from "../../model/objects/meta.ts";
 import type * as model from "../../model/objects/workloads.ts";
-import { keptAnnotations, object, port, protocol, selector } from "./common.ts";
+import { A_FEW, keptAnnotations, object, port, protocol, selector } from "./common.ts";
 import * as s from "./shape.ts";
 
 /** The variables of egress routers and of ipfailover. No other variable's value is kept. */
@@ -31,13 +31,16 @@ const variable: s.Shape<model.EnvVar> = (value) => {
 const briefContainer = {
   name: s.must(s.text, ""),
   image: s.text,
-  ports: s.list(
-    s.struct<NonNullable<model.Container["ports"]>[number]>({
-      name: s.text,
-      containerPort: s.must(port),
-      hostPort: port,
-      protocol,
-    }),
+  ports: s.shared(
+    s.list(
+      s.struct<NonNullable<model.Container["ports"]>[number]>({
+        name: s.text,
+        containerPort: s.must(port),
+        hostPort: port,
+        protocol,
+      }),
+    ),
+    A_FEW,
   ),
 };
 
@@ -52,7 +55,7 @@ type BriefContainer = Pick<model.Container, "name" | "image" | "ports" | "resour
 const briefContainers = s.list(
   s.struct<BriefContainer>({
     ...briefContainer,
-    resources: s.struct({ requests: s.textMap }),
+    resources: s.shared(s.struct({ requests: s.textMap }), A_FEW),
     livenessProbe: networkProbe,
   }),
 );
