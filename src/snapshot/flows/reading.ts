@@ -5,6 +5,7 @@ export class Reading implements Provenance {
   readonly periods: Period[] = [];
   readonly further = { rows: 0, unresolved: 0 };
   readonly #blindSpots = new Set<string>();
+  readonly #doubts = new Map<string, string>();
   #first = Number.POSITIVE_INFINITY;
   #last = Number.NEGATIVE_INFINITY;
   #described = false;
@@ -15,7 +16,7 @@ export class Reading implements Provenance {
   ) {}
 
   get blindSpots(): string[] {
-    return [...this.#blindSpots];
+    return [...this.#blindSpots, ...this.#doubts.values()];
   }
 
   add(row: FlowRow): void {
@@ -27,6 +28,11 @@ export class Reading implements Provenance {
 
   note(blindSpot: string): void {
     this.#blindSpots.add(blindSpot);
+  }
+
+  /** Of a column's unreadable cells, only the first is pointed out. */
+  doubt(column: "time" | "count", sentence: string): void {
+    if (!this.#doubts.has(column)) this.#doubts.set(column, sentence);
   }
 
   describe({ periods, blindSpots, further }: Provenance): void {

@@ -105,7 +105,6 @@ class Table {
   #line = 0;
   /** The lines that the library did not see. */
   #split = 0;
-  #badTime = false;
 
   constructor(
     private readonly reading: Reading,
@@ -172,7 +171,7 @@ class Table {
       port,
       line,
       spelled: spelled.toUpperCase() === protocol ? spelled : protocol,
-      count: recorded ? (wholeNumber(cells[at.count]?.trim() ?? "") ?? 1) : undefined,
+      count: recorded ? this.#count(cells[at.count], line) : undefined,
       firstSeen: at.firstSeen < 0 ? undefined : this.#time(cells[at.firstSeen], line),
       lastSeen: at.lastSeen < 0 ? undefined : this.#time(cells[at.lastSeen], line),
     });
@@ -189,12 +188,23 @@ class Table {
     const text = cell?.trim();
     const time = text ? timeIn(text, this.order) : undefined;
     if (time === undefined || (time >= 0 && time < 2 ** 32 * 1000)) return time;
-    if (!this.#badTime)
-      this.reading.note(
-        `Times such as "${text?.slice(0, 40)}" on line ${line} are ambiguous or unreadable, and were left out. Write them as 2026-01-31T09:00:00Z.`,
-      );
-    this.#badTime = true;
+    this.reading.doubt(
+      "time",
+      `Times such as "${text?.slice(0, 40)}" on line ${line} are ambiguous or unreadable, and were left out. Write them as 2026-01-31T09:00:00Z.`,
+    );
     return undefined;
+  }
+
+  /** Nor on a count: the flow was in use, however often. */
+  #count(cell: string | undefined, line: number): number {
+    const text = cell?.trim();
+    const count = text ? wholeNumber(text) : 1;
+    if (count !== undefined) return count;
+    this.reading.doubt(
+      "count",
+      `Counts such as "${text?.slice(0, 40)}" on line ${line} are not whole numbers, and were taken as 1. Write them in digits.`,
+    );
+    return 1;
   }
 
   #fault(cells: readonly string[], line: number): UserError {

@@ -113,6 +113,17 @@ describe("a spreadsheet", () => {
     expect(doubtful.blindSpots.join()).toContain('"03/02/2026 12:00" on line 2');
     expect(shown.rows[0].lastSeen).toBe(NOON);
   });
+
+  test("a count that is no whole number is 1, and the first is pointed out beside what the file leaves unsaid", async () => {
+    const cells = ["1 200", "", "many", "1.2k"];
+    const { rows, blindSpots } = await read(`${HEAD},count\n${cells.map((cell) => `${A},${cell}\n`).join("")}`);
+
+    expect(rows.map(({ count }) => count)).toEqual([1200, 1, 1, 1]);
+    expect(blindSpots.filter((text) => text.startsWith("Counts"))).toEqual([
+      expect.stringContaining('"many" on line 4'),
+    ]);
+    expect(blindSpots.join()).toContain("does not say how it was recorded");
+  });
 });
 
 describe("NetObserv", () => {
