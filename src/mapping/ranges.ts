@@ -1,4 +1,5 @@
 import { cidrsBetween, formatCidr, parseCidr, parseCidrs } from "../model/addresses.ts";
+import { joined } from "../model/collections.ts";
 import type { PolicyPeer } from "../model/objects/policy.ts";
 
 /** The addresses from `first` to `last`. A list of ranges is always sorted and disjoint. */
@@ -50,7 +51,7 @@ export function holds(ranges: readonly Range[], address: number): boolean {
 }
 
 export function cidrsOf(ranges: readonly Range[]): string[] {
-  return ranges.flatMap(({ first, last }) => cidrsBetween(first, last)).map(formatCidr);
+  return joined(ranges, ({ first, last }) => cidrsBetween(first, last)).map(formatCidr);
 }
 
 /** The IPv4 addresses that a peer's ipBlock matches. */

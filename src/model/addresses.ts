@@ -68,7 +68,7 @@ export function overlaps(a: Cidr, b: Cidr): boolean {
 /** The fewest networks that hold exactly the addresses from `first` to `last`. */
 export function cidrsBetween(first: number, last: number): Cidr[] {
   const cidrs: Cidr[] = [];
-  for (let next = first; next <= last; ) {
+  for (let next = Math.max(first, 0); next <= last; ) {
     // The lowest bit that is set limits a network's size, and so does the highest bit of what is left.
     const aligned = next === 0 ? 0 : Math.clz32(next & -next) + 1;
     const fitting = last - next === LAST_ADDRESS ? 0 : Math.clz32(last - next + 1) + 1;

@@ -87,6 +87,10 @@ describe.skipIf(process.platform !== "linux")("the bundle", () => {
 
   test("plans as a single file", () => expectWorking([process.execPath, join(dist, "migrate.mjs")]));
 
+  test("is ASCII, since one other character doubles the memory that Node holds its text in", () => {
+    expect(readFileSync(join(dist, "migrate.mjs"), "utf8").match(/.{0,20}\P{ASCII}/u)).toBeNull();
+  });
+
   test("carries the manifests of deploy/", () => {
     const bundle = readFileSync(join(dist, "migrate.mjs"), "utf8");
     const paths = readdirSync(join(CHECKOUT, "deploy"), { recursive: true, encoding: "utf8" });

@@ -7,6 +7,7 @@ import {
   externalIpsOf,
   hasClusterIp,
 } from "../../model/backends.ts";
+import { joined } from "../../model/collections.ts";
 import { matching } from "../../model/label-index.ts";
 import type { Service, ServicePort } from "../../model/objects/core.ts";
 import { type KubeObject, pathOf } from "../../model/objects/meta.ts";
@@ -64,7 +65,7 @@ export class Services {
         nodePort: port.nodePort ? portCode(port.protocol, port.nodePort) : undefined,
         externalIps,
         targets: exported
-          ? backendsOf(index, service, port).flatMap((backend) => this.targetOf(service, backend))
+          ? joined(backendsOf(index, service, port), (backend) => this.targetsOf(service, backend))
           : this.selectedBy(service, port),
       }));
       this.byPath.set(pathOf(service), { service, listeners });
@@ -90,7 +91,7 @@ export class Services {
     }
   }
 
-  private targetOf(service: Service, backend: Backend): Target | [] {
+  private targetsOf(service: Service, backend: Backend): [Target] | [] {
     const { cluster } = this;
     const ip = parseIp(backend.ip) as number;
     let place = cluster.placeAt(ip);
@@ -103,7 +104,7 @@ export class Services {
       place = atPod(cluster.add({ kind: "pod", namespace, name, labels: service.spec.selector, ip, host }));
     }
     const hasNode = !!place.host && (backend.nodeName ?? backend.pod) !== undefined;
-    return { place, port: portCode(backend.protocol, backend.port), listedIn: backend.listedIn, hasNode };
+    return [{ place, port: portCode(backend.protocol, backend.port), listedIn: backend.listedIn, hasNode }];
   }
 
   /** What the endpoints controller would list. */

@@ -82,7 +82,7 @@ export class PodClasses {
     for (const alike of grouped.values()) {
       const receiver = alike[0] as Member;
       const index = this.all.length;
-      this.all.push({ index, members: alike, receiver, sender: twinOf(receiver) });
+      this.all.push({ index, members: alike.slice(), receiver, sender: twinOf(receiver) });
       append(this.inNamespace, receiver.namespace, index);
       for (const member of alike) labels[member.index] = index;
     }

@@ -217,7 +217,8 @@ export class Judge {
       ({ member }) => `${classes.of(member).index} ${member.pod ? workloads.lastingName(member.pod) : member.index}`,
     );
     const alike = Array.from(kinds.values(), (pods) => ({
-      pods,
+      // A list that grew has spare room, and these are kept for every name.
+      pods: pods.slice(),
       sendsAsBefore: outbound.of(classes.of((pods[0] as PodPlace).member).index).pods.unchanged,
     }));
     // A twin, since a pod can always reach itself. A node always reaches its own pods, so two nodes are tried.
@@ -226,6 +227,6 @@ export class Judge {
         pod ? atPod(twinOf(pod.member), pod.host) : [],
       ),
     );
-    return { alike, others, receivers: [...receivers, ...others] };
+    return { alike, others, receivers: (receivers as Endpoint[]).concat(others) };
   }
 }

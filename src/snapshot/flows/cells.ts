@@ -20,7 +20,8 @@ export function invalidFlows(place: string, problem: string, fix: string): UserE
 export function wholeNumber(cell: string): number | undefined {
   if (/^\d+$/.test(cell)) return Number(cell);
   const text = cell.normalize("NFKC");
-  if (/^\d{1,3}([,.' ’])\d{3}(\1\d{3})*([.,]0{1,2})?$/.test(text)) return Number(text.replace(/[.,]0{1,2}$|\D/g, ""));
+  if (/^\d{1,3}([,.' \u2019])\d{3}(\1\d{3})*([.,]0{1,2})?$/.test(text))
+    return Number(text.replace(/[.,]0{1,2}$|\D/g, ""));
   return /^\d+([.,]0+)?$/.test(text) ? Number.parseInt(text, 10) : undefined;
 }
 

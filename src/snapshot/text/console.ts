@@ -4,7 +4,7 @@ import { kindOfResource } from "../identify.ts";
 
 /** `$`, `[root@bastion ~]#`, `me@host:~$`, `sh-4.4#`, `PS C:\>`, `%`, `❯`, and the `+` of `set -x`. */
 const PROMPT =
-  /^(\(\S+\) )?(\[[^\]"{]*[@ ][^\]"{]*\] ?[$#%]|[\w.-]+@[\w.-]+(:\S*| \S+)? ?[$#%>]|[\w.-]+[$#]|PS [^>]*>|[A-Z]:\\[^>]*>|[$%❯➜λ]|\++)( |$|(?=oc|kubectl))/;
+  /^(\(\S+\) )?(\[[^\]"{]*[@ ][^\]"{]*\] ?[$#%]|[\w.-]+@[\w.-]+(:\S*| \S+)? ?[$#%>]|[\w.-]+[$#]|PS [^>]*>|[A-Z]:\\[^>]*>|[$%\u276f\u279c\u03bb]|\++)( |$|(?=oc|kubectl))/;
 const COMMAND = /^([>#] ?)?(oc|kubectl|omc|omg)(\.exe)? +(get|adm|project|login|whoami|-\S+)( |$)/;
 /** Warnings of `oc` and of its logger, and what `oc login`, `oc project` and `script` say. */
 const REMARK =

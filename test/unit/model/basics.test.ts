@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { cidrOf, contains, formatCidr, parseCidr, subtract } from "../../../src/model/addresses.ts";
+import { cidrOf, cidrsBetween, contains, formatCidr, parseCidr, subtract } from "../../../src/model/addresses.ts";
 import { assertFormatVersion } from "../../../src/model/errors.ts";
 import { atLeast } from "../../../src/model/facts.ts";
 import { applyPatch } from "../../../src/model/patch.ts";
@@ -21,6 +21,30 @@ describe("addresses", () => {
 
   test.each(["10.1/16", "10.0.0.0", "10.0.0.0/33", "256.0.0.0/8", "fd00::/48", ""])("%j is no IPv4 network", (text) => {
     expect(parseCidr(text)).toBeUndefined();
+  });
+
+  test.each([
+    [0, 2 ** 32 - 1, ["0.0.0.0/0"]],
+    [2 ** 31, 2 ** 32 - 1, ["128.0.0.0/1"]],
+    [1, 6, ["0.0.0.1/32", "0.0.0.2/31", "0.0.0.4/31", "0.0.0.6/32"]],
+    [5, 4, []],
+    // A policy's ports are cut up in the same way, and a file can hold any number.
+    [-1e300, 3, ["0.0.0.0/30"]],
+  ])("the addresses from %d to %d are %j", (first, last, networks) => {
+    expect(cidrsBetween(first, last).map(formatCidr)).toEqual(networks);
+  });
+
+  test("a range is cut into networks without a gap, of which none could be larger", () => {
+    const address = fc.integer({ min: 0, max: 2 ** 32 - 1 });
+    const property = fc.property(address, address, (a, b) => {
+      const [first, last] = [Math.min(a, b), Math.max(a, b)];
+      const networks = cidrsBetween(first, last);
+      const doubled = networks.filter(({ prefix }) => prefix > 0).map((one) => cidrOf(one.first, one.prefix - 1));
+
+      expect([...networks.map((one) => one.first), last + 1]).toEqual([first, ...networks.map((one) => one.last + 1)]);
+      expect(doubled.filter((one) => one.first >= first && one.last <= last)).toEqual([]);
+    });
+    fc.assert(property, { seed: 1, numRuns: 300 });
   });
 
   test("a network less a hole holds exactly the addresses outside the hole", () => {

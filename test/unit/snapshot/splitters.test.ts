@@ -38,7 +38,7 @@ const yamlStyle = fc.record({
 });
 
 /** What the reader reports of the text, when it arrives in chunks of these sizes. */
-async function valuesOf(source: string, sizes: number[], endsMidLine = () => {}) {
+async function valuesOf(source: string, sizes: number[], endsMidLine = () => {}, itemAt = (_line) => {}) {
   async function* chunks() {
     const bytes = Buffer.from(source);
     for (let [at, turn] = [0, 0]; at < bytes.length; at += sizes[turn++ % sizes.length]) {
@@ -51,7 +51,10 @@ async function valuesOf(source: string, sizes: number[], endsMidLine = () => {})
   await readText("input", chunks(), {
     document: (piece) => values.push(piece.value),
     openList: () => (items = []),
-    item: (piece) => items.push(piece.value),
+    item: (piece) => {
+      items.push(piece.value);
+      itemAt(piece.line);
+    },
     closeList: (list) => values.push(list ? { ...list, items } : items),
     row: (_, fields) => values.push(fields),
     none: ignore,
@@ -90,6 +93,24 @@ test("any chunking of JSON gives what JSON.parse gives", async () => {
     expect(await valuesOf(texts.join(end), sizes)).toEqual(texts.map((source) => JSON.parse(source)));
   });
   await fc.assert(property, RUNS);
+});
+
+test("items of any size, with or without other scripts, are read whole and on their own lines", async () => {
+  const filler = fc.record({ lines: fc.constantFrom(0, 3, 200, 4000), word: fc.constantFrom("a", "a", "é", "😀") });
+  const fillers = fc.array(filler, { minLength: 1, maxLength: 12 });
+  const layout = fc.constantFrom(0, 4);
+  const property = fc.asyncProperty(fillers, layout, fc.constantFrom(70_000, 1 << 19), async (given, indent, size) => {
+    const items = given.map(({ lines, word }) => ({ kind: "Thing", data: Array(lines).fill(word.repeat(30)) }));
+    const texts = items.map((one) => JSON.stringify(one, null, indent));
+    const starts = texts.map((_, index) => ["[", ...texts.slice(0, index)].join("\n").split("\n").length + 1);
+    const lines = [];
+
+    const [read] = await valuesOf(`[\n${texts.join(",\n")}\n]`, [size], undefined, (line) => lines.push(line));
+
+    expect(JSON.stringify(read)).toBe(JSON.stringify(items));
+    expect(lines).toEqual(starts);
+  });
+  await fc.assert(property, { ...RUNS, numRuns: RUNS.numRuns / 10 });
 });
 
 const jsonList = fc
