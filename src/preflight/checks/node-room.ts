@@ -37,16 +37,12 @@ function requestOf(spec: PodSpec, name: string, quantities: Map<string, number>)
 function requestedByNode({ snapshot, strategy }: CheckInput, name: string): Map<string, number> {
   const quantities = new Map<string, number>();
   const requested = new Map<string, number>();
-  let [last, request]: [PodSpec | undefined, number] = [undefined, 0];
   for (const pod of snapshot.objects.Pod) {
-    const { spec } = pod;
+    const { nodeName } = pod.spec;
     // Only a live migration runs the two plugins side by side.
     const leaves = strategy !== "live" && pod.metadata.namespace === SDN_NAMESPACE;
-    if (!spec.nodeName || leaves || hasFinished(pod)) continue;
-    // Replicas share their lists of containers.
-    if (!last || spec.containers !== last.containers || spec.initContainers !== last.initContainers)
-      [last, request] = [spec, requestOf(spec, name, quantities)];
-    requested.set(spec.nodeName, (requested.get(spec.nodeName) ?? 0) + request);
+    if (nodeName && !leaves && !hasFinished(pod))
+      requested.set(nodeName, (requested.get(nodeName) ?? 0) + requestOf(pod.spec, name, quantities));
   }
   return requested;
 }

@@ -73,8 +73,7 @@ export class Dependents {
     const { metadata } = raw;
     if (!isRecord(metadata) || typeof metadata.name !== "string") return;
     if (kind === "Namespace" && within(metadata, "labels", TOOL_LABEL)) this.#ours.add(metadata.name);
-    const spec = podSpecOf(kind, raw);
-    const references = Array.isArray(metadata.ownerReferences) ? metadata.ownerReferences : [];
+    const [spec, references] = [podSpecOf(kind, raw), listAt(metadata, "ownerReferences")];
     const onHost = spec?.hostNetwork === true || spec?.hostPID === true;
     // Replicas are the bulk of a cluster, and their controller says the same.
     if (kind === "Pod" && references.length > 0 && !onHost) return;
