@@ -1,4 +1,4 @@
-import { cached, groupBy, joined } from "../model/collections.ts";
+import { cached, compact, groupBy, joined } from "../model/collections.ts";
 import { SelectorIndex, SHORT } from "../model/label-index.ts";
 import type { Direction, NetworkPolicy, PolicyPeer, PolicyPort } from "../model/objects/policy.ts";
 import { type LabelSelector, type Labels, matches } from "../model/selectors.ts";
@@ -44,8 +44,7 @@ export function readRules(policy: NetworkPolicy, direction: Direction, dialect: 
       if (peer) rules.push(ruleOf(peer, ports, origin));
     }
   }
-  // A list that grew has room for 16 more, and there is one for each policy and plugin.
-  return rules.slice();
+  return compact(rules);
 }
 
 /** One direction of a NetworkPolicy, as a plugin enforces it. With no `policies` it allows, but does not isolate. */
@@ -88,9 +87,7 @@ function selecting(here: InNamespace, labels: Labels | undefined): number[] {
   const selectorAt = (position: number): LabelSelector | undefined => readings[position]?.subject.selector;
   if (readings.length > SHORT) here.index ??= new SelectorIndex([...readings.keys()], selectorAt);
   const found: number[] = [];
-  const candidates = here.index?.candidates(labels).sort((a, b) => a - b);
-  for (let at = 0; at < (candidates ?? readings).length; at++) {
-    const position = candidates?.[at] ?? at;
+  for (const position of here.index?.candidates(labels).sort((a, b) => a - b) ?? readings.keys()) {
     const selector = selectorAt(position);
     if (!selector || matches(selector, labels)) found.push(position);
   }

@@ -1,4 +1,4 @@
-import { append } from "../model/collections.ts";
+import { append, cached } from "../model/collections.ts";
 import { SelectorIndex, SHORT } from "../model/label-index.ts";
 import type { Place } from "./cluster/places.ts";
 import type { EnforcedRule } from "./enforced.ts";
@@ -47,7 +47,5 @@ const indexes = new WeakMap<readonly EnforcedRule[], RuleIndex>();
 /** Rules among which are all that name the place, in their order. */
 export function rulesThatMayName(rules: readonly EnforcedRule[], place: Place): readonly EnforcedRule[] {
   if (rules.length <= SHORT) return rules;
-  const index = indexes.get(rules) ?? new RuleIndex(rules);
-  indexes.set(rules, index);
-  return index.candidates(place);
+  return cached(indexes, rules, () => new RuleIndex(rules)).candidates(place);
 }

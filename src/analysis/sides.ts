@@ -1,5 +1,6 @@
 import { formatCidr, parseCidrs } from "../model/addresses.ts";
 import { type Edit, withEdits } from "../model/changes.ts";
+import { cached } from "../model/collections.ts";
 import { type ClusterFacts, factsOf } from "../model/facts.ts";
 import type { TargetNetwork } from "../model/planning.ts";
 import type { Snapshot } from "../model/snapshot.ts";
@@ -36,12 +37,10 @@ const today = new WeakMap<FlowInput, Pick<Sides, "world" | "before">>();
 /** The cluster as it is, and under OVN after the edits. The first is worked out once for an input. */
 export function sidesOf(input: FlowInput, edits: readonly Edit[]): Sides {
   const { snapshot, facts, network, strategy, settings } = input;
-  let known = today.get(input);
-  if (!known) {
+  const known = cached(today, input, () => {
     const world = worldOf(snapshot, facts, settings?.machineNetworks);
-    known = { world, before: runningPlugin(world, facts.plugin) };
-    today.set(input, known);
-  }
+    return { world, before: runningPlugin(world, facts.plugin) };
+  });
   // The central layout, which `direct` deploys, has no transit switch.
   const reserved = [
     network.joinSubnet,

@@ -32,11 +32,16 @@ export function cached<K, V>(map: Memo<K, V>, key: K, make: () => V): V {
   return made;
 }
 
-/** As `flatMap`, but several times as fast, and the result has no spare room. */
+/** A list that grew has room for 16 more items. This copy has none, for lists that are kept by the thousand. */
+export function compact<T>(items: readonly T[]): T[] {
+  return items.slice();
+}
+
+/** As `flatMap`, but faster, and the result is compact. */
 export function joined<T, U>(items: readonly T[], listOf: (item: T) => readonly U[]): U[] {
   const all: U[] = [];
   for (const item of items) for (const one of listOf(item)) all.push(one);
-  return all.slice();
+  return compact(all);
 }
 
 /** Gives a function that makes the value on its first call. */

@@ -51,9 +51,11 @@ export function matching<T>(
 ): T[] {
   const isMatch = (item: T): boolean => matches(selector, labelsOf(item));
   if (items.length <= SHORT) return items.filter(isMatch);
-  const index =
-    indexes.get(items) ?? new LabelIndex(items.map((item, position) => ({ labels: labelsOf(item), position })));
-  indexes.set(items, index);
+  const index = cached(
+    indexes,
+    items,
+    () => new LabelIndex(items.map((item, position) => ({ labels: labelsOf(item), position }))),
+  );
   const found = index.candidates(selector)?.toSorted((a, b) => a.position - b.position);
   return (found?.map(({ position }) => items[position] as T) ?? items).filter(isMatch);
 }

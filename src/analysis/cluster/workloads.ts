@@ -3,6 +3,7 @@ import { WORKLOAD_KINDS } from "../../model/kinds.ts";
 import { controllerOf, pathOf } from "../../model/objects/meta.ts";
 import { hasFinished, type Pod, templateOf, type Workload } from "../../model/objects/workloads.ts";
 import { type Labels, matches } from "../../model/selectors.ts";
+import { namespaceIn } from "../../model/usage.ts";
 import { workloadNamer } from "../../model/workload-names.ts";
 import type { Inventory } from "./inventory.ts";
 import { atNode, atPod, endpointOf, type Member, type Place } from "./places.ts";
@@ -44,11 +45,12 @@ export class Workloads {
   }
 
   member(kind: string, path: string): Member | undefined {
-    const namespace = namespaceIn(path);
+    const name = `${kind}:${path}`;
+    const namespace = namespaceIn(name) ?? "";
     return cached(this.#members, namespace, () => {
       const members = (this.cluster.membersIn.get(namespace) ?? []).filter(({ index }) => index < this.#memberCount);
       return indexBy(members.reverse(), endpointOf);
-    }).get(`${kind}:${path}`);
+    }).get(name);
   }
 
   /** The name that outlives the pod. One with no controller has only its own. */
@@ -85,7 +87,7 @@ export class Workloads {
 
   /** Those of `workload:NS/NAME` that have not finished. */
   #podsNamed(name: string): Pod[] | undefined {
-    const namespace = namespaceIn(name.slice(name.indexOf(":") + 1));
+    const namespace = namespaceIn(name) ?? "";
     return cached(this.#podsByName, namespace, () => groupBy(this.#podsIn().get(namespace) ?? [], this.#nameOf())).get(
       name,
     );
@@ -106,10 +108,6 @@ export class Workloads {
     const member = this.member("pod", pathOf(pod));
     return member ? atPod(member) : atNode(this.cluster.hostOf(pod.spec.nodeName));
   }
-}
-
-function namespaceIn(path: string): string {
-  return path.split("/", 1)[0] as string;
 }
 
 function isHeldBy(labels: unknown, member: Member): labels is Labels {

@@ -18,8 +18,8 @@ const openToHosts = new WeakMap<OuterView, Map<number, boolean>>();
 function admitsEveryHost(survey: Survey, { service }: Listener, member: Member, port: number): boolean {
   const { nodes, sides, inbound, classes } = survey;
   const { outer } = inbound.of(classes.of(member).index);
-  if (!openToHosts.has(outer)) openToHosts.set(outer, new Map());
-  return cached(openToHosts.get(outer) as Map<number, boolean>, port, () =>
+  const byPort = cached(openToHosts, outer, () => new Map<number, boolean>());
+  return cached(byPort, port, () =>
     nodes.cells(nodes.namedBy(outer.rules)).every(({ one }) => {
       const elsewhere = sides.world.cluster.hosts.find((host) => host !== one) ?? one;
       const targets = [{ place: atPod(member, elsewhere), port, listedIn: undefined, hasNode: true }];

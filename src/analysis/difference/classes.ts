@@ -1,4 +1,4 @@
-import { append, cached } from "../../model/collections.ts";
+import { append, cached, compact } from "../../model/collections.ts";
 import { type Member, twinOf } from "../cluster/places.ts";
 import type { Selection } from "../cluster/selections.ts";
 import type { World } from "../cluster/world.ts";
@@ -82,7 +82,7 @@ export class PodClasses {
     for (const alike of grouped.values()) {
       const receiver = alike[0] as Member;
       const index = this.all.length;
-      this.all.push({ index, members: alike.slice(), receiver, sender: twinOf(receiver) });
+      this.all.push({ index, members: compact(alike), receiver, sender: twinOf(receiver) });
       append(this.inNamespace, receiver.namespace, index);
       for (const member of alike) labels[member.index] = index;
     }

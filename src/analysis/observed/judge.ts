@@ -1,5 +1,5 @@
 import { hasClusterIp } from "../../model/backends.ts";
-import { cached, groupBy, indexBy } from "../../model/collections.ts";
+import { cached, compact, groupBy, indexBy } from "../../model/collections.ts";
 import type { End, FlowTable } from "../../model/flow-table.ts";
 import { isControlPlane } from "../../model/objects/core.ts";
 import { controllerOf } from "../../model/objects/meta.ts";
@@ -217,8 +217,7 @@ export class Judge {
       ({ member }) => `${classes.of(member).index} ${member.pod ? workloads.lastingName(member.pod) : member.index}`,
     );
     const alike = Array.from(kinds.values(), (pods) => ({
-      // A list that grew has spare room, and these are kept for every name.
-      pods: pods.slice(),
+      pods: compact(pods),
       sendsAsBefore: outbound.of(classes.of((pods[0] as PodPlace).member).index).pods.unchanged,
     }));
     // A twin, since a pod can always reach itself. A node always reaches its own pods, so two nodes are tried.
@@ -227,6 +226,6 @@ export class Judge {
         pod ? atPod(twinOf(pod.member), pod.host) : [],
       ),
     );
-    return { alike, others, receivers: (receivers as Endpoint[]).concat(others) };
+    return { alike, others, receivers: compact([...receivers, ...others]) };
   }
 }

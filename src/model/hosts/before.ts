@@ -135,7 +135,5 @@ function gather({ objects, readings = [] }: Snapshot): HostBefore[] {
 const GATHERED = new WeakMap<Snapshot, HostBefore[]>();
 
 export function hostsBefore(snapshot: Snapshot): readonly HostBefore[] {
-  const hosts = GATHERED.get(snapshot) ?? gather(snapshot);
-  GATHERED.set(snapshot, hosts);
-  return hosts;
+  return cached(GATHERED, snapshot, () => gather(snapshot));
 }

@@ -127,7 +127,7 @@ export function anything(value: unknown, depth = 0): unknown {
   return kept;
 }
 
-/** Makes plain objects. V8 learns what size each constructor's need, where `{}` has room for four fields and then grows. */
+/** Makes plain objects. V8 fits their size to what each constructor's objects hold, whereas `{}` always starts with four fields. */
 function plainConstructor(): new () => JsonObject {
   function Plain(): void {}
   Plain.prototype = Object.prototype;

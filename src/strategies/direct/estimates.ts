@@ -1,3 +1,4 @@
+import { cached } from "../../model/collections.ts";
 import type { PlanningInput } from "../../model/planning.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import { isOnPodNetwork } from "./pods/recycle.ts";
@@ -26,9 +27,7 @@ const known = new WeakMap<Snapshot, Estimates>();
 
 /** Every step asks, and the answer takes a pass over all pods. */
 export function estimatesOf({ snapshot }: PlanningInput): Estimates {
-  const estimates = known.get(snapshot) ?? estimate(snapshot);
-  known.set(snapshot, estimates);
-  return estimates;
+  return cached(known, snapshot, () => estimate(snapshot));
 }
 
 function estimate(snapshot: Snapshot): Estimates {

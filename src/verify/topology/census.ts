@@ -19,8 +19,8 @@ const tallies = new WeakMap<CheckLog, Map<string, Tally>>();
 /** Adds rows to the check log's line for their kind. The first `describe` of a kind words it. */
 export function countUnchecked(log: CheckLog, kind: string, rows: number, describe: (rows: number) => string): void {
   if (rows === 0) return;
-  if (!tallies.has(log)) tallies.set(log, new Map());
-  const tally = cached(tallies.get(log) as Map<string, Tally>, kind, () => ({ rows: 0, line: "", describe }));
+  const byKind = cached(tallies, log, () => new Map<string, Tally>());
+  const tally = cached(byKind, kind, () => ({ rows: 0, line: "", describe }));
   log.notChecked.delete(tally.line);
   tally.rows += rows;
   tally.line = tally.describe(tally.rows);

@@ -1,5 +1,5 @@
 import { formatIp } from "../../../model/addresses.ts";
-import { groupBy } from "../../../model/collections.ts";
+import { cached, groupBy } from "../../../model/collections.ts";
 import type { Finding } from "../../../model/findings.ts";
 import { OVN_EGRESS_ASSIGNABLE } from "../../../model/names.ts";
 import { refOf } from "../../../model/objects/meta.ts";
@@ -230,6 +230,5 @@ const plans = new WeakMap<Context, EgressPlan>();
 
 /** Made once: the firewalls close what it leaves without an address. */
 export function egressPlanOf(context: Context): EgressPlan {
-  if (!plans.has(context)) plans.set(context, planEgress(context));
-  return plans.get(context) as EgressPlan;
+  return cached(plans, context, () => planEgress(context));
 }
