@@ -37,27 +37,44 @@ function looksRandom(run: string): boolean {
 
 export type Redact = (text: string) => string;
 
+type Span = readonly [start: number, end: number];
+
+function spansByForm(text: string): Span[] {
+  return PATTERNS.flatMap((pattern) =>
+    Array.from(
+      text.matchAll(pattern),
+      ({ 0: match, 1: lead = "", index }): Span => [index + lead.length, index + match.length],
+    ),
+  );
+}
+
+function withoutSpans(text: string, spans: readonly Span[]): string {
+  let [kept, end] = ["", 0];
+  for (const [start, until] of spans.toSorted(([a], [b]) => a - b)) {
+    if (start >= end) kept += text.slice(end, start) + REDACTED;
+    end = Math.max(end, until);
+  }
+  return kept + text.slice(end);
+}
+
 /** One pass over the text, however many the values are. */
 function remover(values: readonly string[]): Redact {
   const longestFirst = [...new Set(values)].sort((a, b) => b.length - a.length);
   const byStart = groupBy(longestFirst, (value) => value.slice(0, SHORTEST_KNOWN));
   return (text) => {
-    let [kept, end] = ["", 0];
+    const spans: Span[] = [];
     for (let at = 0; byStart.size > 0 && at < text.length; at++) {
       const found = byStart.get(text.slice(at, at + SHORTEST_KNOWN))?.find((value) => text.startsWith(value, at));
-      if (!found) continue;
-      if (at >= end) kept += text.slice(end, at) + REDACTED;
-      end = Math.max(end, at + found.length);
+      if (found) spans.push([at, at + found.length]);
     }
-    return kept + text.slice(end);
+    // A value may be what shows the form of another credential, as one key's BEGIN line does for all. Those go with it.
+    return spans.length > 0 ? withoutSpans(text, spans.concat(spansByForm(text))) : text;
   };
 }
 
 /** The value, each of its lines, and the credentials within it, as in a URL or a file of settings. */
 function partsOf(value: string): string[] {
-  const within = PATTERNS.flatMap((pattern) =>
-    [...value.matchAll(pattern)].map(([match, lead = ""]) => match.slice(lead.length).replace(/^["']|["'],?$/g, "")),
-  );
+  const within = spansByForm(value).map((span) => value.slice(...span).replace(/^["']|["'],?$/g, ""));
   return [value, ...value.split("\n"), ...within].map((part) => part.trim());
 }
 

@@ -37,6 +37,16 @@ describe("redaction", () => {
     expect(leaks({ text: redact(text) }, [SECRET])).toEqual([]);
   });
 
+  const pem = (body) => `-----BEGIN PRIVATE KEY-----\n${body}\n-----END PRIVATE KEY-----\n`;
+  test.each([
+    [pem("another-key"), pem(SECRET)],
+    [pem("another-key"), `${btoa(SECRET)}\n-----END PRIVATE KEY-----`],
+    ["password", `password=${SECRET}`],
+    ["postgres://", `postgres://me:${SECRET}@db/shop`],
+  ])("the known value %j does not hide the form of the credential in %j", (known, text) => {
+    expect(leaks({ text: redactor([known])(text) }, [SECRET])).toEqual([]);
+  });
+
   test.each([SECRET, `${SECRET}\n`, `user = me\npassword = "${SECRET}"`, `postgres://me:${SECRET}@db/shop`])(
     "takes out the value that is known as %j, wherever it stands",
     (known) => {
